@@ -1,0 +1,1 @@
+"""One module per topic; each has `rows()`, which yields its timings."""

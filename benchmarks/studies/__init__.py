@@ -1,0 +1,1 @@
+"""Simulation studies of level and coverage; run each with `python -m`."""

@@ -1,0 +1,7 @@
+"""`python -m multiway`."""
+
+import sys
+
+from multiway.app.cli.main import main
+
+sys.exit(main())

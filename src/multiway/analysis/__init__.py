@@ -1,0 +1,1 @@
+"""Work that runs fits for a purpose."""

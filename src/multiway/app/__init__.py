@@ -1,0 +1,1 @@
+"""The command line, the HTML report and the explorer. Nothing here computes a statistic."""

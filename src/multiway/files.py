@@ -1,0 +1,25 @@
+"""Writing a file whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from multiway.errors import InputError
+
+
+@contextmanager
+def written_whole(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a scratch path with the same suffix, which becomes `path` if the block succeeds."""
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{target.stem}.{os.urandom(4).hex()}{target.suffix}")
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"cannot write {os.fspath(path)}: it is not an ordinary file")
+        try:
+            yield scratch
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror or error}") from error

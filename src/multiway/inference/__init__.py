@@ -1,0 +1,1 @@
+"""Tests, measures and reference distributions."""

@@ -1,0 +1,1 @@
+"""One module per model family. The optimisers are in `solvers`."""

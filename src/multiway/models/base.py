@@ -1,0 +1,50 @@
+"""The base of every model family: it ties a solution to the reference distributions."""
+
+from functools import cached_property
+from importlib import import_module
+from types import ModuleType
+
+from multiway.arrays import Floats
+from multiway.results.family import Family
+from multiway.results.p_value import PValue
+
+
+class ModelFamily(Family):
+    """A family whose inference is calibrated for a simple sample and design-based otherwise."""
+
+    @property
+    def _reference(self) -> ModuleType:
+        """The two modules offer the same functions; a fit imports neither until it must."""
+        name = "design_based" if self.table.weighted else "calibration"
+        return import_module(f"multiway.inference.{name}")
+
+    def p_value(self, power: float) -> PValue:
+        if self.df == 0:
+            return PValue.chi_squared(0, 0)
+        return self._reference.fit_p_value(self, power)
+
+    def nested_p_value(self, larger: Family, df: int) -> PValue:
+        return self._reference.nested_p_value(self, larger, df)
+
+    def cell_p_values(self) -> Floats:
+        return self._reference.cell_p_values(self)
+
+    def residual_variance(self) -> Floats:
+        if self.table.weighted:
+            return self._reference.residual_variance(self)
+        return 1 - self.leverage()
+
+    def design_effect(self) -> float:
+        return self._reference.design_effect(self.table) if self.table.weighted else 1.0
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The covariance of the parameters of `design`, under Poisson or survey sampling."""
+        if self.table.weighted:
+            return self._reference.parameter_covariance(self)
+        return self.information.inverse()
+
+    @property
+    def interval_df(self) -> float | None:
+        """The df of Student's t in intervals; None for the normal."""
+        return self._reference.design_df(self.table) if self.table.weighted else None

@@ -1,0 +1,1 @@
+"""What the library returns: `Fit`, `Test`, `Estimate` and their common behaviour."""

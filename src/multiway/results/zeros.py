@@ -1,0 +1,57 @@
+"""Notes on a fit's empty levels and on the cells that it fits as zero."""
+
+import numpy as np
+
+from multiway.arrays import Mask
+from multiway.errors import listing
+from multiway.tables.table import Table
+from multiway.tables.validation import cell_name
+from multiway.text import plural
+
+_MOST_PATTERNS = 6
+
+
+def occupied_levels(table: Table) -> list[Mask]:
+    """For each variable, the levels that some complete record has."""
+    storage = table.storage.listed().complete() if table.incomplete else table.storage
+    return [storage.margin((axis,)).dense() > 0 for axis in range(len(table.shape))]
+
+
+def empty_level_notes(table: Table) -> list[str]:
+    """Name the levels that no record has."""
+    empty = [
+        f"{variable}={labels[code]}"
+        for (variable, labels), seen in zip(
+            table.levels.items(), occupied_levels(table), strict=True
+        )
+        for code in np.flatnonzero(~seen)
+    ]
+    return [f"empty levels, which add no df: {listing(empty)}"] if empty else []
+
+
+def fitted_as_zero(table: Table, face: Mask) -> Mask:
+    """Cells that could occur but lie outside the facial set, in the table's shape."""
+    outside = ~face.reshape(table.shape)
+    return outside if table.structural_zeros is None else outside & ~table.structural_zeros
+
+
+def zero_cell_notes(table: Table, face: Mask) -> list[str]:
+    """Name the cells fitted as zero, by the widest slices of the table that they fill."""
+    unnamed = fitted_as_zero(table, face)
+    count = int(unnamed.sum())
+    face = face.reshape(table.shape)
+    patterns: list[str] = []
+    while unnamed.any() and len(patterns) < _MOST_PATTERNS:
+        cell = np.unravel_index(unnamed.argmax(), table.shape)
+        index: list[int | slice] = list(map(int, cell))
+        for axis in range(len(index)):
+            wider = (*index[:axis], slice(None), *index[axis + 1 :])
+            if not face[wider].any():
+                index[axis] = slice(None)
+        unnamed[tuple(index)] = False
+        codes = {v: i for v, i in zip(table.variables, index, strict=True) if isinstance(i, int)}
+        patterns.append(cell_name({name: table.levels[name] for name in codes}, codes.values()))
+    if not patterns:
+        return []
+    more = "; and others" if unnamed.any() else ""
+    return [f"{plural(count, 'cell')} fitted as zero: {'; '.join(patterns)}{more}"]

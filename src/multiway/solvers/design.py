@@ -1,0 +1,166 @@
+"""A design matrix X known by what it does, so that it need not be stored."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.linalg import lapack
+
+from multiway.arrays import Floats, Integers, Mask
+from multiway.limits import MAX_PARAMETERS, check_limit
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# A column is dependent when this share of its squared length is all that others leave of it.
+_RANK_TOLERANCE = 1e-10
+
+
+class Design(ABC):
+    """A linear map from parameters to cells. Values on cells are flat, in C order."""
+
+    n_cells: int
+    n_parameters: int
+
+    @abstractmethod
+    def apply(self, parameters: Floats) -> Floats:
+        """Xβ."""
+
+    @abstractmethod
+    def collect(self, values: Floats) -> Floats:
+        """X'v."""
+
+    @abstractmethod
+    def gram(self, weights: Floats) -> Floats:
+        """X' diag(w) X."""
+
+    @abstractmethod
+    def quadratic(self, matrix: Floats) -> Floats:
+        """The diagonal of X A X'."""
+
+    @abstractmethod
+    def rows(self, cells: Integers) -> "csr_array":
+        """The rows of X for some cells."""
+
+    @abstractmethod
+    def in_empty_margin(self, counts: Floats) -> Mask:
+        """Cells that a sufficient total of zero plainly forces to zero."""
+
+    def span(self, cells: Mask) -> "Span":
+        """The column space of X on some cells."""
+        return Span(self, cells)
+
+    def check_size(self) -> None:
+        """Refuse a design whose information matrix would be too large."""
+        check_limit("parameters", self.n_parameters, MAX_PARAMETERS, "use a smaller model")
+
+
+class Cholesky:
+    """Pivoted Cholesky factor of a positive semi-definite matrix, scaled to a unit diagonal."""
+
+    def __init__(self, matrix: Floats, tolerance: float = _RANK_TOLERANCE) -> None:
+        diagonal = matrix.diagonal()
+        self._scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+        scaled = matrix * self._scale
+        scaled *= self._scale[:, None]
+        factor, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=tolerance, overwrite_a=True)
+        self.rank: int = int(rank)
+        self.independent: Integers = pivots[:rank] - 1
+        self._dependent: Integers = pivots[rank:] - 1
+        self._upper: Floats = np.asfortranarray(factor[:rank, :rank])
+        self._beside: Floats = factor[:rank, rank:]
+
+    def solve(self, right: Floats) -> Floats:
+        """A solution with zeros for the dependent unknowns; `right` is a vector or columns."""
+        solution = np.zeros(right.shape)
+        if self.rank:
+            scale = self._scale[self.independent]
+            scaled = lapack.dpotrs(self._upper, (right[self.independent].T * scale).T)[0]
+            solution[self.independent] = (scaled.T * scale).T
+        return solution
+
+    def inverse(self) -> Floats:
+        """The generalised inverse that `solve` applies."""
+        return self.solve(np.eye(len(self._scale)))
+
+    def null_space(self) -> Floats:
+        """Columns spanning the null space, one for each dependent unknown."""
+        basis = np.zeros((len(self._scale), len(self._dependent)))
+        basis[self._dependent, np.arange(len(self._dependent))] = 1
+        if self.rank and len(self._dependent):
+            basis[self.independent] = -lapack.dtrtrs(self._upper, self._beside)[0]
+        return basis * self._scale[:, None] / self._scale[self._dependent]
+
+
+class Span:
+    """The column space of a design on some cells.
+
+    Rank is judged with unit weights, so that a tiny fitted count is not taken for a zero.
+    """
+
+    def __init__(self, design: Design, cells: Mask) -> None:
+        self.design = design
+        self.cells = cells
+
+    @cached_property
+    def _factor(self) -> Cholesky:
+        self.design.check_size()
+        return Cholesky(self.design.gram(self.cells.astype(float)))
+
+    @property
+    def rank(self) -> int:
+        """The number of parameters that these cells determine."""
+        return self._factor.rank
+
+    @property
+    def columns(self) -> Integers:
+        """Columns of the design that form a basis."""
+        return np.sort(self._factor.independent)
+
+    def null_space(self) -> Floats:
+        """Columns spanning the parameter changes that move none of these cells."""
+        return self._factor.null_space()
+
+    def coordinates(self, values: Floats) -> Floats:
+        """Parameters whose Xβ is nearest to `values` on these cells."""
+        parameters = np.zeros(self.design.n_parameters)
+        for _ in range(2):  # the second round wins back what normal equations lose
+            rest = np.where(self.cells, values - self.design.apply(parameters), 0.0)
+            parameters += self._factor.solve(self.design.collect(rest))
+        return parameters
+
+    def information(self, weights: Floats) -> "Information":
+        """X'WX, factored; the weights are zero outside these cells."""
+        return Information(self, weights)
+
+
+class Information:
+    """The factored information matrix X'WX of a loglinear model."""
+
+    def __init__(self, span: Span, weights: Floats) -> None:
+        self.design = span.design
+        self.weights = weights
+        self._columns = span.columns
+        gram = self.design.gram(weights)
+        if len(self._columns) < len(gram):
+            gram = gram[np.ix_(self._columns, self._columns)]
+        self._factor = Cholesky(gram, tolerance=1e-15)
+
+    def solve(self, score: Floats) -> Floats:
+        """(X'WX)⁻ times a vector or columns."""
+        step = np.zeros(score.shape)
+        step[self._columns] = self._factor.solve(score[self._columns])
+        return step
+
+    def inverse(self) -> Floats:
+        """A generalised inverse: the Poisson covariance of whatever can be estimated."""
+        return self.solve(np.eye(self.design.n_parameters))
+
+    def leverage(self) -> Floats:
+        """The diagonal of the hat matrix."""
+        return np.clip(self.weights * self.design.quadratic(self.inverse()), 0, 1)
+
+    def project(self, change: Floats) -> Floats:
+        """The first-order change in the fitted counts when the counts change by `change`."""
+        return self.weights * self.design.apply(self.solve(self.design.collect(change)))

@@ -1,0 +1,52 @@
+"""The Cressie-Read power divergences between counts and expected counts."""
+
+import numpy as np
+
+from multiway.arrays import Floats
+from multiway.errors import InputError, check_choice
+
+POWERS = {
+    "lr": 0.0,
+    "pearson": 1.0,
+    "cressie-read": 2 / 3,
+    "freeman-tukey": -0.5,
+    "modified-lr": -1.0,
+    "neyman": -2.0,
+}
+
+_TINY = np.finfo(float).tiny
+_CHUNK = 2**15  # temporaries of this size stay in the cache
+
+
+def power_of(statistic: str | float) -> float:
+    """The power λ of a divergence given by name or by number."""
+    if isinstance(statistic, str):
+        check_choice("statistic", statistic, POWERS)
+        return POWERS[statistic]
+    if not np.isfinite(statistic):
+        raise InputError(f"the power of a divergence must be finite, not {statistic}")
+    return float(statistic)
+
+
+def divergence_terms(observed: Floats, expected: Floats, power: float) -> Floats:
+    """Each cell's non-negative share of the divergence; zero where both counts are zero."""
+    excess = observed - expected
+    floor = np.maximum(expected, _TINY)
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        if power == 1:
+            return excess**2 / floor
+        if power == 0:
+            # log1p keeps the digits that counts in the billions would lose to cancellation.
+            return 2 * (observed * np.log1p(np.maximum(excess / floor, 2**-53 - 1)) - excess)
+        if power == -1:
+            return divergence_terms(expected, observed, 0)
+        growth = expected * np.expm1((power + 1) * np.log1p(excess / floor))
+        return 2 * (growth - (power + 1) * excess) / (power * (power + 1))
+
+
+def divergence(observed: Floats, expected: Floats, power: float = 0.0) -> float:
+    """The divergence summed over all cells: G² for power 0 and X² for power 1."""
+    observed, expected = observed.reshape(-1), expected.reshape(-1)
+    chunks = (slice(start, start + _CHUNK) for start in range(0, observed.size, _CHUNK))
+    total = sum(divergence_terms(observed[c], expected[c], power).sum() for c in chunks)
+    return max(float(total), 0.0)

@@ -1,0 +1,1 @@
+"""`Table`, its storage and its margins."""

@@ -1,0 +1,124 @@
+"""Numbers and grids as text or HTML. Whatever comes from users is escaped here."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+from unicodedata import combining, east_asian_width
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """A statistic for reading: whole numbers in full, others to about `digits` figures."""
+    if value is None or math.isnan(value):
+        return "–"
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    if abs(value) < 1e15 and (value == round(value) or abs(value) >= 10**digits):
+        return f"{round(value):,}"
+    return f"{value:.{digits}g}"
+
+
+def probability(value: float | None) -> str:
+    """A p-value for reading."""
+    if value is None:
+        return "–"
+    return "< 1e-300" if value < 1e-300 else f"{value:.3g}"
+
+
+def plural(count: float, noun: str) -> str:
+    """`1 cell`, `4 cells`."""
+    return f"{number(count, 6)} {noun}{'' if count == 1 else 's'}"
+
+
+def in_words(items: Iterable[str], conjunction: str = "and") -> str:
+    """`A`, `A and B`, `A, B and C`."""
+    *first, last = items
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def printable(text: str) -> str:
+    """Text with control characters spelled out, so that a label cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows of text under header rows; the first `stubs` columns are labels, the rest numbers."""
+
+    header: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str]]
+    stubs: int = 1
+    caption: str = ""
+
+    def __str__(self) -> str:
+        rows = [[printable(cell) for cell in row] for row in (*self.header, *self.rows)]
+        widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+        lines = [printable(self.caption)] if self.caption else []
+        for row in rows:
+            gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+            padded = (
+                cell + gap if column < self.stubs else gap + cell
+                for column, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+            )
+            lines.append("  ".join(padded).rstrip())
+        return "\n".join(lines)
+
+    def html(self) -> str:
+        """The grid as an HTML table."""
+        caption = f"<caption>{escape(self.caption)}</caption>" if self.caption else ""
+        head = "".join(self._html_row(row, "th") for row in self.header)
+        body = "".join(self._html_row(row, "td") for row in self.rows)
+        return f"<table>{caption}<thead>{head}</thead><tbody>{body}</tbody></table>"
+
+    def _html_row(self, row: Sequence[str], tag: str) -> str:
+        cells = (
+            f'<{tag} style="text-align:{"left" if column < self.stubs else "right"}">'
+            f"{escape(cell)}</{tag}>"
+            for column, cell in enumerate(row)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a result shows: a title, then sentences and grids in order, then notes."""
+
+    title: str
+    parts: Sequence[str | Grid] = ()
+    notes: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        lines = [printable(self.title)]
+        for part in self.parts:
+            lines.append(f"\n{part}\n" if isinstance(part, Grid) else printable(part))
+        lines += (f"Note: {printable(note)}" for note in self.notes)
+        return "\n".join(lines).replace("\n\n\n", "\n\n").strip("\n")
+
+    def html(self) -> str:
+        """The summary as an HTML fragment."""
+        parts = (p.html() if isinstance(p, Grid) else f"<p>{escape(p)}</p>" for p in self.parts)
+        notes = (f"<p><small>Note: {escape(note)}</small></p>" for note in self.notes)
+        title = f"<p><strong>{escape(self.title)}</strong></p>"
+        return f'<div class="multiway">{title}{"".join(parts)}{"".join(notes)}</div>'
+
+
+class Summarised:
+    """Prints its `summary()`, as text in a terminal and as HTML in a notebook."""
+
+    def summary(self) -> Summary:
+        """What is printed."""
+        return Summary(type(self).__name__)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().html()
