@@ -1,0 +1,124 @@
+"""Estimates with their intervals, one to a row."""
+
+from collections.abc import Sequence
+from functools import partial
+from textwrap import fill
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from multiway.arrays import Floats
+from multiway.limits import check_limit
+from multiway.plots import style
+from multiway.plots.plot import Plot
+from multiway.results.estimate import Estimate, Estimates
+from multiway.text import number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_ROWS = 200
+
+
+def estimates_plot(
+    estimates: Estimates,
+    *,
+    pooled: Sequence[Estimate] = (),
+    log: bool = False,
+    reference: float | None = None,
+    label: str = "Estimate",
+    ax: "Axes | None" = None,
+) -> Plot:
+    """A forest plot, as tall as its rows need; the options are those of `paint_estimates`."""
+    rows = len(estimates.names) + len(pooled)
+    check_limit("rows in a forest plot", rows, MAX_ROWS, "choose fewer")
+    painter = partial(
+        paint_estimates,
+        estimates=estimates,
+        pooled=pooled,
+        log=log,
+        reference=reference,
+        label=label,
+    )
+    longest = max(map(len, _names(estimates, pooled)), default=0)
+    size = (5.6 + 0.08 * longest, 1.3 + 0.26 * rows)
+    data = {"estimates": estimates, "pooled": list(pooled)}
+    return Plot(painter, ax=ax, size=size, title=estimates.title, data=data)
+
+
+def paint_estimates(
+    ax: "Axes",
+    estimates: Estimates,
+    *,
+    pooled: Sequence[Estimate] = (),
+    log: bool = False,
+    reference: float | None = None,
+    label: str = "Estimate",
+) -> None:
+    """Draw a square and a line for each estimate, with its numbers at the right.
+
+    An interval without an end runs to the edge and gets an arrow.
+
+    Args:
+        pooled: summaries, drawn below as diamonds.
+        log: use a logarithmic axis, as for ratios.
+        reference: the value that means no effect; by default 1 on a log axis and otherwise 0.
+        label: the name of the quantity.
+    """
+    reference = float(log) if reference is None else reference
+    separate = np.column_stack([estimates.estimate, estimates.lower, estimates.upper])
+    values = np.vstack([separate, *([one.estimate, *one.interval] for one in pooled)])
+    rows = np.arange(len(values)) + 0.4 * (np.arange(len(values)) >= len(separate))
+    left, right = _scale(ax, np.append(values, reference), log)
+    ax.axvline(reference, color=style.RULE, linewidth=0.8, zorder=0)
+
+    centre, lower, upper = np.clip(values, left, right).T
+    own = slice(len(separate))
+    ax.hlines(rows[own], lower[own], upper[own], color=style.BLUE, linewidth=1.2)
+    inside = (centre[own] > left) & (centre[own] < right)
+    ax.plot(centre[own][inside], rows[own][inside], "s", color=style.BLUE)
+    for ends, edge, arrow in ((lower, left, "<"), (upper, right, ">")):
+        if (cut := ends == edge).any():
+            ax.plot(ends[cut], rows[cut], arrow, color=style.BLUE, clip_on=False)
+    for row, middle, low, high in np.column_stack([rows, centre, lower, upper])[len(separate) :]:
+        ax.fill([low, middle, high, middle], row + np.array([0, 0.3, 0, -0.3]), color=style.INK)
+
+    ax.set_ylim(rows.max(initial=0) + 0.7, -0.7)
+    ax.set_yticks(rows, _names(estimates, pooled))
+    numbers = ax.secondary_yaxis("right")
+    numbers.set_yticks(rows, [_in_numbers(*row) for row in values])
+    for side in (ax, numbers):
+        side.tick_params(axis="y", length=0, labelsize=style.SMALL_SIZE)
+        side.spines[["left", "right", "top"]].set_visible(False)
+    ax.set_xlabel(f"{style.shortened(label)}, with {100 * estimates.level:g}% interval")
+    ax.set_title(fill(style.shortened(estimates.title, 96), 50))
+
+
+def _names(estimates: Estimates, pooled: Sequence[Estimate]) -> list[str]:
+    return [style.shortened(name, 48) for name in (*estimates.names, *(p.name for p in pooled))]
+
+
+def _in_numbers(estimate: float, lower: float, upper: float) -> str:
+    if np.isnan(estimate):
+        return "undefined"
+    return f"{number(estimate, 3)}  ({number(lower, 3)} to {number(upper, 3)})"
+
+
+def _scale(ax: "Axes", values: Floats, log: bool) -> tuple[float, float]:
+    """Set the horizontal axis to hold every finite value, and give its ends."""
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
+    shown = values[np.isfinite(values) & ((values > 0) | (not log))]
+    shown = np.log10(shown) if log else shown
+    spare = 0.07 * np.ptp(shown) or 0.5
+    left, right = shown.min() - spare, shown.max() + spare
+    if log:
+        ax.set_xscale("log")
+        decades = right - left
+        steps = (1.0, 2.0, 5.0) if decades < 2.7 else (1.0,)
+        ticks = MaxNLocator(5) if decades < 0.8 else LogLocator(subs=steps, numticks=7)
+        ax.xaxis.set_major_locator(ticks)
+        ax.minorticks_off()
+        left, right = 10**left, 10**right
+    ax.set_xlim(left, right)
+    return left, right
