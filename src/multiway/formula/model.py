@@ -5,7 +5,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from multiway.formula.graphs import Independence, Names
 
 Member = TypeVar("Member", bound=Hashable)
 
@@ -77,6 +82,38 @@ class Model:
     def removing(self, variables: Iterable[str]) -> "Model":
         """The model without this interaction, and so without any that contains it."""
         return Model(tuple(without(self.generators, set(variables))), self.terms)
+
+    # `graphs` builds models, so these methods import it when they are called.
+
+    def graph(self) -> "nx.Graph":
+        """The independence graph: an edge joins any two variables that share a term."""
+        from multiway.formula import graphs
+
+        return graphs.graph(self)
+
+    def is_graphical(self) -> bool:
+        """Whether the generators are exactly the cliques of the graph."""
+        from multiway.formula import graphs
+
+        return graphs.is_graphical(self)
+
+    def is_decomposable(self) -> bool:
+        """Whether the model is graphical and its graph has no chordless cycle of four or more."""
+        from multiway.formula import graphs
+
+        return graphs.is_decomposable(self)
+
+    def independences(self) -> "list[Independence]":
+        """A few statements, which print in words, from which all the graph's others follow."""
+        from multiway.formula import graphs
+
+        return graphs.independences(self)
+
+    def implies(self, a: "Names", b: "Names", given: "Names" = ()) -> bool:
+        """Whether the graph makes `a` independent of `b` given `given`; each may be a list."""
+        from multiway.formula import graphs
+
+        return graphs.implies(self, a, b, given)
 
     @cached_property
     def _key(self) -> Hashable:
