@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from multiway import Table
+from multiway import Table, datasets
 
 DATA = Path(__file__).parent / "data"
 CASES = {case["id"]: case for case in json.loads((DATA / "reference.json").read_text("utf-8"))}
 
 
-def table_path(name):
-    return DATA / "tables" / f"{name}.csv"
+table_path = datasets.path
 
 
 @cache

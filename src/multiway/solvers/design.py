@@ -47,6 +47,14 @@ class Design(ABC):
     def in_empty_margin(self, counts: Floats) -> Mask:
         """Cells that a sufficient total of zero plainly forces to zero."""
 
+    def surely_full_rank(self, cells: Mask) -> bool:
+        """True if a quick argument shows that these cells determine every parameter."""
+        return False
+
+    def gram_along(self, directions: Floats, weights: Floats) -> Floats:
+        """Z' diag(w) Z, for Z = X times the columns of `directions`."""
+        return directions.T @ self.gram(weights) @ directions
+
     def span(self, cells: Mask) -> "Span":
         """The column space of X on some cells."""
         return Span(self, cells)
@@ -104,23 +112,39 @@ class Span:
         self.cells = cells
 
     @cached_property
-    def _factor(self) -> Cholesky:
+    def _gram(self) -> Floats:
         self.design.check_size()
-        return Cholesky(self.design.gram(self.cells.astype(float)))
+        return self.design.gram(self.cells.astype(float))
+
+    @cached_property
+    def _factor(self) -> Cholesky:
+        return Cholesky(self._gram)
+
+    @cached_property
+    def surely_full_rank(self) -> bool:
+        """True if the rank is known to be full without factoring anything."""
+        return self.design.surely_full_rank(self.cells)
 
     @property
     def rank(self) -> int:
         """The number of parameters that these cells determine."""
-        return self._factor.rank
+        return self.design.n_parameters if self.surely_full_rank else self._factor.rank
 
-    @property
+    @cached_property
     def columns(self) -> Integers:
         """Columns of the design that form a basis."""
-        return np.sort(self._factor.independent)
+        return np.arange(self.rank) if self.surely_full_rank else np.sort(self._factor.independent)
 
     def null_space(self) -> Floats:
         """Columns spanning the parameter changes that move none of these cells."""
         return self._factor.null_space()
+
+    def directions_within(self, outer: "Span") -> Floats:
+        """A basis of the parameter changes that move cells of `outer` but none of these."""
+        basis = Cholesky(self._gram[np.ix_(outer.columns, outer.columns)]).null_space()
+        directions = np.zeros((self.design.n_parameters, basis.shape[1]))
+        directions[outer.columns] = basis
+        return directions
 
     def coordinates(self, values: Floats) -> Floats:
         """Parameters whose Xβ is nearest to `values` on these cells."""

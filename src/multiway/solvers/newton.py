@@ -26,9 +26,9 @@ def maximise(
     `evaluate(point)` gives the objective (not finite where the point is infeasible) and whatever
     `direction` can reuse. `direction(point, state)` gives an uphill step and its decrement, the
     gradient times the step. The climb ends with the first step whose decrement is within
-    `tolerance`, or within the rounding error of the objective.
+    `tolerance`, or is small and no longer falls because of rounding.
     """
-    point = start
+    point, previous = start, np.inf
     value, state = evaluate(point)
     for _ in range(max_steps):
         step, decrement = direction(point, state)
@@ -42,6 +42,7 @@ def maximise(
         else:
             raise ConvergenceError("the fit stalled: no step raises the likelihood")
         point, value, state = point + step, trial_value, trial_state
-        if decrement <= tolerance + rounding:
+        if decrement <= tolerance or previous <= decrement <= 1e6 * tolerance + rounding:
             return point, state
+        previous = decrement
     raise ConvergenceError(f"the fit did not converge in {max_steps} Newton steps")

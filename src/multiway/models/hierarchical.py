@@ -1,0 +1,54 @@
+"""Hierarchical loglinear models of tables that fit in an array."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from multiway.arrays import Axes, Floats
+from multiway.models.contrasts import effects
+from multiway.models.loglinear import LoglinearFamily
+from multiway.solvers.corner import CornerDesign
+from multiway.solvers.hierarchical import fit_hierarchical
+from multiway.tables.table import Table
+
+
+class HierarchicalFamily(LoglinearFamily):
+    """The model with these generators, which must cover the table's axes."""
+
+    def __init__(
+        self,
+        table: Table,
+        generators: Sequence[Axes],
+        *,
+        offset: Floats | None = None,
+        fixed: Axes | None = None,
+    ) -> None:
+        self.table = table
+        self.generators = tuple(tuple(sorted(axes)) for axes in generators)
+        self.offset, self.fixed = offset, fixed
+        self._solve()
+
+    def _solve(self) -> None:
+        table, zeros = self.table, self.table.structural_zeros
+        expected, rank, self.n_parameters = fit_hierarchical(
+            table.sample_counts,
+            self.generators,
+            None if zeros is None else ~zeros,
+            None if self.offset is None else self.offset.reshape(table.shape),
+        )
+        self.fitted = table.with_counts(expected)
+        self.df = int(np.count_nonzero(expected > 0)) - rank
+
+    @cached_property
+    def design(self) -> CornerDesign:
+        return CornerDesign(self.table.shape, self.generators)
+
+    def contrasts(self, coding: str) -> tuple[Sequence[str], Floats]:
+        return effects(self.table, self.design, coding, self.occupied)
+
+    def modifiers(self, axes: Axes) -> Axes:
+        if self.offset is not None:
+            return super().modifiers(axes)
+        holding = (generator for generator in self.generators if set(axes) <= set(generator))
+        return tuple(sorted(set().union(*holding) - set(axes)))
