@@ -1,27 +1,54 @@
 """Data frames to tables."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from multiway.tables.storage import MISSING, Listed
+from multiway.io.assembly import assemble
+from multiway.io.frame_sources import frame_source, is_a
+from multiway.io.options import Count, LevelLists, Missing, Names, Options
 from multiway.tables.table import Table
 
 
 def tabulate(
-    frame: Any, variables: Sequence[str] | None = None, *, count: str | None = None
+    frame: Any,
+    variables: Names = None,
+    *,
+    count: Count = None,
+    weight: str | None = None,
+    levels: LevelLists = None,
+    missing: Missing = None,
+    keep_missing: bool = False,
+    strata: str | None = None,
+    cluster: str | None = None,
+    replicates: Names = None,
+    replicate_method: str | None = None,
+    replicate_scale: float | None = None,
+    fay: float | None = None,
 ) -> Table:
-    """Cross-classify the rows of a data frame."""
-    import pandas as pd
+    """Cross-classify the rows of a data frame.
 
-    frame = pd.DataFrame(frame)
-    count = count or ("count" if "count" in frame else None)
-    levels, codes = {}, []
-    for name in variables or [name for name in frame if name != count]:
-        column, labels = pd.factorize(frame[name], sort=count is None)
-        levels[name] = tuple(map(str, labels))
-        codes.append(np.maximum(column, MISSING).astype(np.int16))
-    frequencies = np.ones(len(frame)) if count is None else frame[count].to_numpy(float)
-    shape = tuple(map(len, levels.values()))
-    return Table.from_storage(Listed(np.array(codes), frequencies, shape), levels)
+    Args:
+        frame: a pandas, Polars or Arrow frame, a dict of columns, the result of `pandas.crosstab`
+            or an xarray array of counts. A lazy Polars, DuckDB, Dask or Spark frame is counted by
+            its own engine.
+        variables: the columns to tabulate; by default all but ids and continuous columns.
+        count: the column of frequencies, or False if every row is one record. By default a numeric
+            column named count, freq, frequency or n, if the other columns never repeat.
+        weight: the column of sampling weights.
+        levels: the levels of some variables, in order: `{"Pain": ["low", "high"]}`.
+        missing: labels that mean no answer: a list, or a list for each variable named.
+        keep_missing: whether having no answer is a level of its own.
+        strata: the column of the survey's strata.
+        cluster: the column of its clusters, whose ids may repeat across strata.
+        replicates: the columns of replicate weights, or a pattern such as `"repw*"`.
+        replicate_method: how they were made: `"jackknife"`, `"jk2"`, `"brr"`, `"fay"`,
+            `"bootstrap"` or `"sdr"`.
+        replicate_scale: instead of a method, what multiplies the sum of squared deviations.
+        fay: the coefficient of Fay's method.
+    """
+    options = Options.among(locals())
+    if not is_a(frame, "pandas", "DataFrame", "Series"):
+        from multiway.io.engines import lazy_frame, tabulate_in_engine
+
+        if (lazy := lazy_frame(frame)) is not None:
+            return tabulate_in_engine(lazy, options)
+    return assemble(frame_source(frame, options), options)

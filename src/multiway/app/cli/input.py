@@ -1,7 +1,8 @@
 """The FILE argument and the reading options that every command shares."""
 
 import csv
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -25,15 +26,88 @@ class Names(click.ParamType):
         return split_names(value) if isinstance(value, str) else value
 
 
+def by_variable(option: str, texts: Sequence[str]) -> dict[str | None, list[str]]:
+    """`Pain=low,high` by its variable; a list without one goes under None."""
+    lists: dict[str | None, list[str]] = {}
+    for text in texts:
+        name, equals, labels = text.partition("=")
+        if not equals and option != "--missing":
+            raise click.UsageError(f"{option} takes VARIABLE=first,second,..., not {text!r}")
+        lists.setdefault(name.strip() if equals else None, []).extend(
+            split_names(labels if equals else text)
+        )
+    return lists
+
+
+class ReadingOption(click.Option):
+    """An option of `read`, under a name that a command's own options cannot clash with."""
+
+    prefix = "read_"
+
+
+def _option(flag: str, *short: str, **settings: Any) -> Callable[..., Any]:
+    name = ReadingOption.prefix + flag.removeprefix("--").replace("-", "_")
+    return click.option(flag, *short, name, cls=ReadingOption, **settings)
+
+
+_OPTIONS = (
+    _option("--variables", "-v", type=Names(), help="The columns to tabulate."),
+    _option("--count", metavar="COLUMN", help="The column of frequencies."),
+    _option("--no-count", is_flag=True, help="Every row is one record."),
+    _option("--levels", multiple=True, metavar="A=x,y,...", help="A variable's levels, in order."),
+    _option("--missing", multiple=True, metavar="[A=]x,y,...", help="Labels that mean no answer."),
+    _option("--keep-missing", is_flag=True, help="Make no answer a level."),
+    _option("--weight", metavar="COLUMN", help="The column of sampling weights."),
+    _option("--strata", metavar="COLUMN", help="The survey's strata."),
+    _option("--cluster", metavar="COLUMN", help="The survey's clusters."),
+    _option("--replicates", type=Names(), help="Columns of replicate weights, or 'rep*'."),
+    _option("--replicate-method", metavar="NAME", help="jackknife, jk2, brr, fay, bootstrap, sdr."),
+    _option("--replicate-scale", type=float, help="Or the factor of the replicates' variance."),
+    _option("--fay", type=float, help="The coefficient of Fay's method."),
+    _option("--layout", metavar="NAME", help="records, cells or cross, where it is not plain."),
+    _option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number."),
+    _option("--header", type=int, metavar="LINE", help="The line of column names; 0 for none."),
+    _option("--separator", metavar="CHAR", help="What separates the fields."),
+    _option("--decimal", metavar="CHAR", help="The decimal mark, . or ,"),
+    _option("--encoding", metavar="NAME", help="The text's encoding."),
+)
+
+
+def _read(file: Path, no_count: bool, **options: Any) -> Any:
+    from multiway.io.reading import read
+
+    if no_count:
+        if options["count"] is not None:
+            raise click.UsageError("give --count or --no-count, not both")
+        options["count"] = False
+    for name in ("levels", "missing"):
+        options[name] = by_variable(f"--{name}", options[name])
+    source = sys.stdin.buffer.read() if str(file) == "-" else file
+    click.get_current_context().meta["reading"] = (source, options)
+    return read(source, **options)
+
+
+def input_rows(numbers: Sequence[str] = ()) -> Any:
+    """The rows of the running command's FILE, as a pandas frame with `numbers` parsed."""
+    from multiway.io.records import read_frame
+
+    source, options = click.get_current_context().meta["reading"]
+    form = {name: options[name] for name in ("sheet", "header", "separator", "decimal", "encoding")}
+    return read_frame(source, numbers=numbers, **form)
+
+
 def table_input(command: Callable[..., Any]) -> Callable[..., Any]:
     """Give a command FILE and the reading options; it receives the `Table` as `table`."""
 
-    @click.argument("file", type=InputPath(), is_eager=True)
-    @click.option("--variables", "-v", type=Names(), help="The columns to tabulate.")
     @wraps(command)
-    def reading(file: Path, variables: list[str] | None, **options: Any) -> Any:
-        from multiway.io.reading import read
+    def reading(file: Path, **options: Any) -> Any:
+        prefix = ReadingOption.prefix
+        given = {n.removeprefix(prefix): options.pop(n) for n in [*options] if n.startswith(prefix)}
+        return command(table=_read(file, **given), **options)
 
-        return command(table=read(file, variables), **options)
-
-    return reading
+    # Click lists the option added last first, and the command's own options belong on top.
+    own = reading.__dict__.pop("__click_params__", [])
+    for option in reversed(_OPTIONS):
+        option(reading)
+    reading.__dict__["__click_params__"] += own
+    return click.argument("file", type=InputPath(), is_eager=True)(reading)

@@ -1,0 +1,256 @@
+"""Cross-tables as typed in a spreadsheet: labels down the side and across the top."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from multiway.errors import InputError
+from multiway.io.numerals import Numerals, any_number
+from multiway.io.roles import is_count_name, is_id_name
+from multiway.io.sheets import Row, skipped_note
+from multiway.io.source import Coded, CodedBatch, Source, coded_values, column_names, unused_name
+from multiway.io.spelling import folded, is_total
+from multiway.text import plural
+
+_NO_COUNT = {"", "-", "–", "—"}
+_MOST_ROWS_UNMARKED = 60
+_TWO_NAMES = re.compile(r"\s*\\\s*|\s+/\s+|\s+[x×]\s+")
+_PLACEHOLDERS = {"row labels", "column labels"}
+
+
+@dataclass(frozen=True)
+class CrossTable:
+    """Where the parts of a cross-table lie.
+
+    Attributes:
+        above: the rows above the labels of the columns.
+        top: the rows of column labels, outermost first.
+        names: the row that names the variables down the side.
+        body: the rows of counts.
+        stubs: the positions of the labels down the side.
+        columns: the positions of the counts.
+    """
+
+    above: Sequence[Row]
+    top: Sequence[Row]
+    names: Row
+    body: Sequence[Row]
+    stubs: Sequence[int]
+    columns: Sequence[int]
+
+    def side(self) -> list[list[str]]:
+        """The labels down the side, by variable."""
+        return _filled_in([[row.at(position) for row in self.body] for position in self.stubs])
+
+    def across(self) -> list[list[str]]:
+        """The labels across the top, by variable."""
+        return _filled_in([[row.at(position) for position in self.columns] for row in self.top])
+
+    def numbers(self) -> np.ndarray[tuple[int, ...], np.dtype[np.float64]]:
+        """The body's values, roughly: whatever is not a number is zero."""
+        return np.array([[any_number(r.at(p)) or 0.0 for p in self.columns] for r in self.body])
+
+
+def _filled_in(levels: list[list[str]]) -> list[list[str]]:
+    """Repeat outer labels over the blanks that follow them; a total covers the levels within."""
+    for depth, labels in enumerate(levels):
+        for index, label in enumerate(labels):
+            outer = [other[index] for other in levels[:depth]]
+            if not label and any(map(is_total, outer)):
+                labels[index] = "Total"
+            elif not label and index and depth < len(levels) - 1:
+                labels[index] = labels[index - 1]
+            elif depth < len(levels) - 1 and not levels[-1][index] and label.endswith(" Total"):
+                labels[index], levels[depth + 1][index] = label.removesuffix(" Total"), "Total"
+    return levels
+
+
+def locate(rows: Sequence[Row], header: int) -> CrossTable | None:
+    """The parts of a cross-table under the header row, if the rows have that shape."""
+    below = [row for row in rows[header + 1 :] if any(row.cells)]
+    later = below[len(below) // 3 :]
+    used = sorted({position for row in below for position in row.filled})
+    start = len(used)
+    while start > 1 and _holds_numbers([row.at(used[start - 1]) for row in later]):
+        start -= 1
+    while start < len(used) - 2 and not rows[header].at(used[start]):
+        start += 1
+    stubs, columns = used[:start], used[start:]
+    if len(columns) < 2:
+        return None
+    top, names = [rows[header]], rows[header]
+    while below and not any(any_number(below[0].at(p)) is not None for p in columns):
+        cells = {below[0].at(position) for position in columns}
+        if cells - _NO_COUNT:
+            top.append(names := below.pop(0))
+        elif (cells == {""} and not all(map(names.at, stubs))) or (
+            cells == {""} and names.at(stubs[0]) and len(top) > 1
+        ):
+            names = below.pop(0)
+        elif not any(map(below[0].at, stubs)):
+            below.pop(0)
+        else:
+            break
+    above = list(rows[:header])
+    while above and _spans(above[-1], top[0], columns):
+        top.insert(0, above.pop())
+    if not below or len(top) > 6:
+        return None
+    table = CrossTable(above, top, names, below, stubs, columns)
+    return _with_numeric_stubs(table)
+
+
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    written = [cell for cell in cells if cell not in _NO_COUNT]
+    return 2 * sum(any_number(cell) is not None for cell in written) >= len(written)
+
+
+def _spans(row: Row, inner: Row, columns: Sequence[int]) -> bool:
+    """Whether a row gives outer labels to inner labels that repeat."""
+    labels = [inner.at(position) for position in columns if inner.at(position)]
+    outer = {row.at(position) for position in columns} - {""}
+    return len(outer) > 1 and len(set(labels)) < len(labels)
+
+
+def _with_numeric_stubs(table: CrossTable) -> CrossTable:
+    """Take leading columns of numbers as labels too, if they complete a grid of rows."""
+    wider = table
+    while len(wider.columns) > 2 and not _distinct(wider.side()):
+        stubs = [*wider.stubs, wider.columns[0]]
+        wider = CrossTable(
+            table.above, table.top, table.names, table.body, stubs, wider.columns[1:]
+        )
+        sizes = [len({t for t in labels if not is_total(t)}) for labels in wider.side()]
+        plain = sum(not any(map(is_total, labels)) for labels in zip(*wider.side(), strict=True))
+        if math.prod(sizes) > plain:
+            return table
+    return wider
+
+
+def _distinct(levels: Sequence[Sequence[str]]) -> bool:
+    return len(set(zip(*levels, strict=True))) == len(levels[0])
+
+
+def is_cross_table(table: CrossTable) -> bool:
+    """Whether rows in the shape of a cross-table are one, rather than records or cells."""
+    side, across, numbers = table.side(), table.across(), table.numbers()
+    headings, labels = across[-1], side[-1]
+    summed = numbers.shape[1] > 2 and np.allclose(numbers[:, :-1].sum(axis=1), numbers[:, -1])
+    if is_count_name(headings[-1]) and summed and numbers[:, -1].any():
+        return _distinct(side)
+    corner = [table.names.at(position) for position in table.stubs]
+    counted = [t for t in (*corner, *headings) if is_count_name(t) and t not in ("n", "N")]
+    if headings[-1] in ("n", "N") and not {"Y", "y", "P", "S"} & set(headings):
+        counted.append("n")
+    if counted or not _distinct(side) or any(map(is_id_name, corner)):
+        return False
+    if {"n", "N"} & set(headings) and not {"Y", "y", "P", "S"} & set(headings):
+        return False
+    same_labels = {folded(t) for t in labels if not is_total(t)} == {
+        folded(t) for t in headings if not is_total(t)
+    }
+    if same_labels or len(table.top) > 1 or _TWO_NAMES.search(corner[-1]):
+        return True
+    if is_total(headings[-1]) and summed and (is_total(side[0][-1]) or len(labels) < 10):
+        return True
+    if len(labels) > _MOST_ROWS_UNMARKED or numbers.min() < 0:
+        return False
+    numeric_side = all(any_number(text) is not None for text in labels if not is_total(text))
+    numeric_top = all(any_number(text) is not None for text in headings if not is_total(text))
+    # Records hold codes, which are small and repeat; counts vary.
+    small = [len(set(column)) <= len(column) / 2 and 0 < column.max() <= 10 for column in numbers.T]
+    if numeric_top or (not any(small) and not (numeric_side and corner[-1])):
+        return numeric_top or len(labels) > 1 or not corner[-1] or numbers.max() > 1
+    if (all(small) and (len(labels) > 5 or numeric_side)) or (
+        numeric_side and len(side) > 1 and numbers.max() <= 2
+    ):
+        return False
+    if not corner[-1] and not numeric_side:
+        return True
+    if numeric_side and (numbers.max() <= 5 or not corner[-1]):
+        return False
+    raise InputError(
+        "the file could be a cross-table of counts or a list of records; give layout='cross' or "
+        "layout='records' (--layout)"
+    )
+
+
+def cross_source(table: CrossTable, numerals: Numerals, noun: str) -> Source:
+    """A cross-table as a list of its cells."""
+    side, across = table.side(), table.across()
+    if is_count_name(across[-1][-1]) and len(across[-1]) > 2 and across[-1][-1] != "N":
+        across[-1][-1] = "Total"
+    _mark_totals(side, across, table)
+    for levels, where in ((side, "rows"), (across, "columns")):
+        if not _distinct(levels):
+            raise InputError(f"two {where} of the cross-table have the same labels")
+    names, unnamed, titles = _variable_names(table)
+    down, along = np.indices((len(table.body), len(table.columns))).reshape(2, -1)
+    columns: dict[str, Coded] = {}
+    for depth, (name, labels) in enumerate(zip(names, (*side, *across), strict=True)):
+        codes, values = coded_values(labels)
+        columns[unused_name(name, columns)] = Coded(
+            codes[down if depth < len(side) else along], values
+        )
+    for row in table.body:
+        if len(row.cells) <= table.columns[-1]:
+            raise InputError(f"{noun} {row.number} has fewer fields than the cross-table is wide")
+    cells = [row.cells[position] for row in table.body for position in table.columns]
+    notes = [
+        f"read as a cross-table of {' by '.join(columns)}; layout='records' reads it as records"
+    ]
+    notes += skipped_note(titles, noun, "above")
+    if blanks := sum(cell in _NO_COUNT for cell in cells):
+        notes.append(f"{plural(blanks, 'blank cell')} read as zero")
+    count = unused_name("count", columns)
+    columns[count] = coded_values("0" if cell in _NO_COUNT else cell for cell in cells)
+
+    def place(cell: int) -> str:
+        return f"{noun} {table.body[down[cell]].number}, column {table.columns[along[cell]] + 1}"
+
+    batch = CodedBatch(columns, len(cells), place)
+    return Source(
+        list(columns), lambda request: iter([[batch]]), {}, numerals, notes, count, unnamed
+    )
+
+
+def _mark_totals(side: list[list[str]], across: list[list[str]], table: CrossTable) -> None:
+    """Name totals that have no label or a foreign one, if they are sums."""
+    numbers = table.numbers()
+    summed = [
+        len(lines) > 2 and lines[-1].any() and np.allclose(lines[:-1].sum(axis=0), lines[-1])
+        for lines in (numbers, numbers.T)
+    ]
+    for levels, is_sum in zip((side, across), summed, strict=True):
+        if is_sum and (all(summed) or not levels[-1][-1]):
+            for labels in levels:
+                labels[-1] = "Total"
+
+
+def _variable_names(table: CrossTable) -> tuple[list[str], bool, Sequence[Row]]:
+    """The variables' names, whether some are made up, and the rows above that name none."""
+    down = [table.names.at(position) for position in table.stubs]
+    across = [
+        ""
+        if row is table.names
+        else next(filter(None, reversed(row.cells[: table.columns[0]])), "")
+        for row in table.top
+    ]
+    titles = table.above
+    if len(both := _TWO_NAMES.split(down[-1])) == 2:
+        down[-1], across[-1] = both
+    elif titles and not across[0]:
+        over = [t for t in map(titles[-1].at, table.columns) if t and not is_total(t)]
+        if len(set(over)) == 1:
+            across[0], titles = over[0], titles[:-1]
+    given = ["" if folded(name) in _PLACEHOLDERS else name for name in (*down, *across)]
+    stand_ins = [
+        kind if len(names) == 1 else f"{kind}{place + 1}"
+        for kind, names in (("row", down), ("column", across))
+        for place in range(len(names))
+    ]
+    names = column_names(name or other for name, other in zip(given, stand_ins, strict=True))
+    return names, not all(given), titles

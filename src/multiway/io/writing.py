@@ -1,0 +1,70 @@
+"""Tables and rows as CSV that a spreadsheet opens without running anything."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from multiway.files import written_whole
+from multiway.limits import fits_in_array
+from multiway.tables.table import Table
+
+_FORMULA = re.compile(r"'*[\s]*[=+\-@＝＋－＠]|'*[\t\r]")
+_SIGNED_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def write_csv(table: Table, path: str | os.PathLike[str]) -> None:
+    """Write a row per cell with its count; only the non-empty cells of a very large table.
+
+    A label that a spreadsheet would run as a formula gets a leading apostrophe, which `read`
+    takes off again.
+    """
+    write_rows(table_rows(table), path)
+
+
+def write_rows(rows: Iterable[Iterable[object]], path: str | os.PathLike[str]) -> None:
+    """Write any rows, the header first, whole or not at all."""
+    # The byte-order mark tells Excel that the text is UTF-8.
+    with written_whole(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as out:
+        csv.writer(out).writerows(map(_field, row) for row in rows)
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Rows as CSV text, guarded as in `write_csv`."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_field, row) for row in rows)
+    return text.getvalue()
+
+
+def table_rows(table: Table) -> Iterator[list[object]]:
+    """The header, then each cell's labels and count."""
+    if fits_in_array(table.shape):
+        codes = np.indices(table.shape, dtype=np.int16).reshape(len(table.shape), -1)
+        counts = table.counts.reshape(-1)
+    else:
+        codes, counts = table.storage.listed().complete().distinct()
+    count_name = "count"
+    while count_name in table.variables:
+        count_name += "_"
+    yield [*table.variables, count_name]
+    levels = list(table.levels.values())
+    for cell, count in zip(codes.T, counts, strict=True):
+        yield [*(labels[code] for labels, code in zip(levels, cell.tolist(), strict=True)), count]
+
+
+def unguarded(text: str) -> str:
+    """A label without the apostrophe that kept it from being a formula."""
+    return text[1:] if text.startswith("'") and _needs_guard(text[1:]) else text
+
+
+def _needs_guard(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _SIGNED_NUMBER.fullmatch(text)
+
+
+def _field(value: object) -> object:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else float(value)
+    return f"'{value}" if isinstance(value, str) and _needs_guard(value) else value
