@@ -124,11 +124,8 @@ def _with_named_count(tally: Tally, source: Source, plan: Plan, notes: list[str]
         if name in tally.columns
     }
     numeric = [name for name, share in shares.items() if share > 0.5]
-    if not numeric:
+    if (name := roles.only_candidate(numeric)) is None:
         return tally
-    if len(numeric) > 1:
-        raise InputError(f"{listing(numeric)} could each be the count; give count= (--count)")
-    (name,) = numeric
     others = [other for other in tally.columns if other != name]
     filled = np.zeros(tally.size, dtype=bool)
     for codes, values in tally.columns.values():
@@ -137,10 +134,10 @@ def _with_named_count(tally: Tally, source: Source, plan: Plan, notes: list[str]
     if cell_lists.repeats(cell_lists.filled_down(cells, others, []), others):
         if shares[name] < 1 and name.casefold() != "count":
             return tally
-        raise roles.two_readings(name, "some rows have the same values in the other columns")
+        raise roles.two_readings(name, roles.REPEATS)
     counts = source.numerals.column(name, *cells.columns[name], cells.place)
     checked_amounts(cells, {name: counts}, plan)
-    notes.append(f"column {name} was read as the count")
+    notes.append(roles.count_note(name))
     weights = None if cells.weights is None else cells.weights * counts
     return replace(cells.only(others), counts=counts, weights=weights)
 

@@ -142,8 +142,9 @@ def _batches(
     fields = chunk.partition("\n")[0].count(separator) + 1 if '"' not in chunk else heading.width
     names = {str(heading.positions[name]): name for name in request.columns}
     types = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+    decimal = "," if "," in map(numerals.mark, request.numbers) else "."
     for name in request.numbers:
-        if numerals.mark(name) == ".":
+        if numerals.mark(name) == decimal:
             types[str(heading.positions[name])] = pa.float64()
     spare = [str(position) for position in range(heading.width, fields)]
     spaced_quotes = '"' in chunk and f'{separator} "' in chunk
@@ -155,9 +156,10 @@ def _batches(
                 block_size=2**30,
                 column_names=[*map(str, range(heading.width)), *spare],
             ),
-            pyarrow.csv.ParseOptions(separator),
+            pyarrow.csv.ParseOptions(delimiter=separator),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
+                decimal_point=decimal,
                 column_types=types | dict.fromkeys(spare, pa.null()),
                 null_values=[""],
                 include_columns=[*names, *spare],

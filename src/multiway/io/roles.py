@@ -15,6 +15,8 @@ from multiway.limits import MAX_LEVELS
 FEW_VALUES = 20
 """A column with more distinct numbers than this is a measurement, unless they are codes."""
 
+REPEATS = "some rows have the same values in the other columns"
+
 _MOST_CODES = 60
 _COUNT_NAMES = {"count", "freq", "frequency", "n"}
 _ID_NAME = re.compile(
@@ -38,6 +40,18 @@ def count_candidates(plan: Plan) -> list[str]:
     """The columns that may be the count by their name."""
     free = (name for name in plan.others if not plan.insists_on(name))
     return [name for name in free if plan.may_count and is_count_name(name)]
+
+
+def only_candidate(numeric: Sequence[str]) -> str | None:
+    """The one numeric column with a count's name, if there is any."""
+    if len(numeric) > 1:
+        raise InputError(f"{listing(numeric)} could each be the count; give count= (--count)")
+    return numeric[0] if numeric else None
+
+
+def count_note(name: str) -> str:
+    """Say that a column was taken as the count by its name."""
+    return f"column {name} was read as the count"
 
 
 def two_readings(name: str, reason: str) -> InputError:
@@ -70,8 +84,13 @@ def why_not_a_variable(
             return "an id" if distinct == rows else "continuous"
     if distinct == rows >= 10 or (distinct > FEW_VALUES and 2 * distinct >= rows):
         return "an id"
-    crowded = distinct > MAX_LEVELS or distinct > max(200, math.sqrt(rows))
-    return "too many values" if crowded else None
+    return "too many values" if is_crowded(distinct, rows) else None
+
+
+def is_crowded(distinct: int, rows: float) -> bool:
+    """Whether a column has too many values to be a variable, whatever they are."""
+    most = min(MAX_LEVELS, max(200, math.sqrt(rows)))
+    return distinct > most or (distinct > _MOST_CODES + 1 and 2 * distinct >= rows)
 
 
 def left_out_note(reasons: dict[str, str], plan: Plan) -> list[str]:
