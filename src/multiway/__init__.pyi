@@ -9,6 +9,7 @@ from .analysis.partitions import partial_associations as partial_associations
 from .analysis.partitions import partition as partition
 from .analysis.search import search as search
 from .app.explorer import explore as explore
+from .app.report import write_report as write_report
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import LimitError as LimitError
@@ -27,7 +28,9 @@ from .inference.simultaneous import simultaneous_homogeneity as simultaneous_hom
 from .inference.stratified import cmh as cmh
 from .inference.two_by_two import odds_ratio as odds_ratio
 from .io.frames import tabulate as tabulate
+from .io.reading import columns as columns
 from .io.reading import read as read
+from .io.writing import write_csv as write_csv
 from .models.bounds import bounds as bounds
 from .models.correspondence import correspondence as correspondence
 from .models.fitting import fit as fit
@@ -42,6 +45,7 @@ from .results.estimate import Estimate as Estimate
 from .results.estimate import Estimates as Estimates
 from .results.fit import Fit as Fit
 from .results.test import Test as Test
+from .results.test import Tests as Tests
 from .tables.table import Table as Table
 
 __version__: str
