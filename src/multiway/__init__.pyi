@@ -2,7 +2,18 @@ from . import constraints as constraints
 from . import datasets as datasets
 from .analysis.analyze import analyze as analyze
 from .analysis.comparison import compare as compare
+from .analysis.displays import agreement_chart as agreement_chart
+from .analysis.displays import association_plot as association_plot
+from .analysis.displays import double_decker as double_decker
+from .analysis.displays import fourfold as fourfold
+from .analysis.displays import half_normal_plot as half_normal_plot
+from .analysis.displays import influence_plot as influence_plot
 from .analysis.displays import mosaic as mosaic
+from .analysis.displays import mosaic_matrix as mosaic_matrix
+from .analysis.displays import odds_ratio_plot as odds_ratio_plot
+from .analysis.displays import partial_mosaics as partial_mosaics
+from .analysis.displays import sequential_mosaics as sequential_mosaics
+from .analysis.displays import sieve as sieve
 from .analysis.model_families import rank_models as rank_models
 from .analysis.partitions import k_way_tests as k_way_tests
 from .analysis.partitions import partial_associations as partial_associations
@@ -41,6 +52,7 @@ from .models.p1 import p1 as p1
 from .models.raking import rake as rake
 from .models.rasch import rasch as rasch
 from .models.recapture import recapture as recapture
+from .plots.plot import Plot as Plot
 from .results.estimate import Estimate as Estimate
 from .results.estimate import Estimates as Estimates
 from .results.fit import Fit as Fit
