@@ -1,7 +1,7 @@
 """Monte Carlo p-values from a sampler of statistics."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ from multiway.arrays import Floats
 from multiway.errors import InputError
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
-from multiway.solvers.parallel import DEFAULT_SEED, replicate
+from multiway.solvers.parallel import DEFAULT_SEED, in_threads, replicate
 
 Draw: TypeAlias = Callable[[np.random.Generator, int], Floats]
 """`draw(rng, size)` gives the statistic of `size` independent tables under the null hypothesis."""
@@ -27,22 +27,26 @@ FEWEST_SAMPLES = 199
 WORK = 10**7
 """Cells that a test simulates by default, if that makes at least `FEWEST_SAMPLES` tables."""
 
-_BATCH_CELLS = 2**19
-_FIRST_BATCH = 999
-_FIRST_BATCH_CELLS = 2**17
+FIRST_RUN = 1_999
+"""Tables after which a statistic that is far beyond all of them ends the simulation."""
 
-# A statistic this many standard deviations past the largest simulated one will not be reached.
-_OUT_OF_REACH = 6
+_BATCH_CELLS = 2**17
+_BATCHES_AT_ONCE = 1_024
+_OUT_OF_REACH = 4  # distances from the median to the 95th percentile: 8 deviations of a normal
 
 
 class UpperBound(PValue):
     """A p-value that is only known to be no larger than its value."""
 
+    def brief(self) -> str:
+        shown = super().brief()
+        return shown if shown.startswith("<") else f"≤ {shown}"
+
     def __str__(self) -> str:
-        seed = "" if self.seed is None else f"; seed {self.seed}"
         if self.value is None or self.value < 1e-300:
             return super().__str__()
-        return f"p ≤ {self.value:.2g} ({self.method}{seed})"
+        seed = "" if self.seed is None else f"; seed {self.seed}"
+        return f"p {self.brief()} ({self.method}{seed})"
 
 
 @dataclass(frozen=True)
@@ -97,25 +101,31 @@ def simulated_p(
 
 
 def run_simulation(
-    draw: Draw, observed: float, cost: float, simulation: Simulation, method: str
+    draw: Draw, observed: float, cost: float, simulation: Simulation, method: str, width: float = 0
 ) -> PValue:
-    """`simulated_p` with its options gathered."""
+    """`simulated_p` with its options gathered; `width` is a table's cells, if not its cost."""
     size, threshold = simulation.size(cost), with_ties(observed)
-    batch = max(int(_BATCH_CELLS / max(cost, 1)), 1)
+    batch = max(int(_BATCH_CELLS / max(cost, width, 1)), 1)
     if simulation.samples is None:
-        return _sequential_p(draw, threshold, size, cost, simulation.seed, method)
+        return _sequential_p(draw, threshold, size, batch, simulation.seed, method)
+    count = partial(_count, draw, threshold, batch)
     whole, rest = divmod(size, batch)
     first, last = np.random.SeedSequence(simulation.seed).spawn(2)
-    count = partial(_count, draw, threshold, batch)
-    reached = sum(replicate(count, whole, seed=first, executor=simulation.executor))
-    if rest:
-        reached += _count(draw, threshold, rest, np.random.default_rng(last))
+    reached = _count(draw, threshold, rest, np.random.default_rng(last)) if rest else 0
+    for done in range(0, whole, _BATCHES_AT_ONCE):
+        times = min(whole - done, _BATCHES_AT_ONCE)
+        if simulation.executor is None:
+            reached += sum(in_threads(count, map(np.random.default_rng, first.spawn(times))))
+        else:
+            reached += sum(replicate(count, times, seed=first, executor=simulation.executor))
     return counted_p(reached, size, simulation.seed, method)
 
 
 def with_ties(statistic: float) -> float:
     """The least value that counts as reaching `statistic`, in spite of rounding."""
-    return statistic - 1e-9 * max(abs(statistic), 1) if math.isfinite(statistic) else statistic
+    if not math.isfinite(statistic):
+        return statistic
+    return statistic - 1e-7 * min(max(abs(statistic), 1), 100) - 1e-13 * abs(statistic)
 
 
 def counted_p(reached: int, size: int, seed: int, method: str, inflation: float = 1) -> PValue:
@@ -131,8 +141,10 @@ def counted_p(reached: int, size: int, seed: int, method: str, inflation: float 
 
 def out_of_reach(statistics: Floats, observed: float) -> bool:
     """Whether more tables like these would only lower a p-value that is already at its floor."""
-    finite = np.isfinite(statistics).all()
-    return bool(finite and observed > statistics.max() + _OUT_OF_REACH * statistics.std())
+    if not observed > statistics.max():
+        return False
+    middle, high = np.quantile(statistics, [0.5, 0.95])
+    return bool(observed > high + _OUT_OF_REACH * (high - middle))
 
 
 def _count(draw: Draw, threshold: float, size: int, rng: np.random.Generator) -> int:
@@ -140,27 +152,17 @@ def _count(draw: Draw, threshold: float, size: int, rng: np.random.Generator) ->
 
 
 def _sequential_p(
-    draw: Draw, threshold: float, size: int, cost: float, seed: int, method: str
+    draw: Draw, threshold: float, size: int, batch: int, seed: int, method: str
 ) -> PValue:
     """Stop when the p-value is sure to end above 0.05, or when the statistic is out of reach."""
     rng = np.random.default_rng(seed)
     enough = max((size + 1) // 20, 20)
-    statistics = np.empty(0)
-    for batch in _batches(size, cost):
-        statistics = np.append(statistics, draw(rng, batch))
-        reached = np.flatnonzero(statistics >= threshold)
-        if len(reached) >= enough:
+    statistics, reached = np.empty(0), 0
+    while len(statistics) < size and reached < enough:
+        if len(statistics) == FIRST_RUN and out_of_reach(statistics, threshold):
             break
-        if len(statistics) >= min(size, _FIRST_BATCH) and out_of_reach(statistics, threshold):
-            break
-    return counted_p(len(reached), len(statistics), seed, method)
-
-
-def _batches(size: int, cost: float) -> Iterator[int]:
-    """Batch sizes that start small, add up to `size`, and pass through 999."""
-    largest = max(int(_BATCH_CELLS / max(cost, 1)), 1)
-    done, batch = 0, min(max(int(_FIRST_BATCH_CELLS / max(cost, 1)), 1), _FIRST_BATCH)
-    while done < size:
-        step = min(batch, (min(size, _FIRST_BATCH) if done < _FIRST_BATCH else size) - done)
-        yield step
-        done, batch = done + step, min(2 * batch, largest)
+        goal = min(size, FIRST_RUN) if len(statistics) < FIRST_RUN else size
+        step = min(batch, max(len(statistics), 4 * enough), goal - len(statistics))
+        statistics = np.append(statistics, draw(rng, step))
+        reached = int(np.count_nonzero(statistics >= threshold))
+    return counted_p(reached, len(statistics), seed, method)

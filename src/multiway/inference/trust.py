@@ -1,31 +1,72 @@
-"""When the chi-squared tail can be trusted. `benchmarks/studies/calibration.py` tests the rule."""
+"""When the chi-squared tail can be trusted. `benchmarks/studies/calibration.py` tests the rules."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri
 
+from multiway.arrays import Floats
+from multiway.limits import MAX_PARAMETERS
+from multiway.solvers.fibre import Fibre
+
 _LEVEL = 0.05
 _HIGHEST_LEVEL = 0.057
 
 
-def trusts_chi_squared(expected: ArrayLike, df: float, power: float = 1) -> bool:
+def trusts_chi_squared(
+    expected: ArrayLike, df: float, power: float = 1, shares: Floats | float = 1.0
+) -> bool:
     """Whether a power divergence on these expected counts is close enough to chi-squared.
 
     Few cells may be small, and the leading error in the mean and the variance, summed over the
-    cells, may not move a 5% test past 5.7%. Expected counts of zero are ignored.
+    cells, may not move a 5% test past 5.7%. Expected counts of zero are ignored, and `shares`
+    says how much each cell counts.
     """
-    expected = np.ravel(expected)
-    expected = expected[expected > 0]
     if df <= 0:
         return True
+    expected = np.ravel(expected)
+    expected = np.where(expected > 0, expected, np.inf)
+    usual = 0 <= power <= 1
     # With few df the statistic is coarse, and a single step of it holds much of the tail.
-    small = 10 if df <= 2 else 5
-    if power < 0 or power > 1:
-        small *= 1 + 2 * abs(power)
-    if np.count_nonzero(expected < small) > (df // 20 if 0 <= power <= 1 else 0):
+    small = (10 if df <= 2 else 5) * (1 if usual else 1 + 2 * abs(power))
+    if np.sum(shares * (expected < small)) > (df / 20 if usual else 0):
         return False
-    inverse = (1 / expected).sum()
+    inverse = np.sum(shares / expected)
     mean = df + abs((power - 1) * (3 * power - 2)) / 12 * inverse
     variance = 2 * df + abs(2 - 10 * power + 11 * power**2) / 3 * inverse
     scale = variance / (2 * mean)
     return bool(chdtrc(mean / scale, chdtri(df, _LEVEL) / scale) <= _HIGHEST_LEVEL)
+
+
+def trusts_fit(fibre: Fibre, power: float) -> bool:
+    """The rule for a test of fit. Cells that the model always fits exactly do not count."""
+    expected = fibre.expected
+    if trusts_chi_squared(expected, fibre.df, power):
+        return True
+    # Leverage is costly, so it is consulted only if leaving such cells out would be enough.
+    suspects = np.abs(fibre.observed - expected) < 1e-6 * expected
+    if not (suspects.any() and trusts_chi_squared(expected[~suspects], fibre.df, power)):
+        return False
+    if not has_leverage(fibre):
+        return False
+    free = expected * fibre.predictor_variance < 1 - 1e-6
+    return trusts_chi_squared(expected[free], fibre.df, power)
+
+
+def trusts_nested(smaller: Fibre, larger: Fibre, df: int) -> bool:
+    """The rule for a fall in G², with both models taken at the smaller one's fitted counts.
+
+    What matters is not the size of the cells but how well the larger model's parameters are
+    determined, in the cells whose leverage it raises.
+    """
+    if trusts_chi_squared([smaller.expected.min()], df, 0, 2.0 * df):
+        return True
+    if not (has_leverage(smaller) and has_leverage(larger)):
+        return False
+    variance = np.maximum(larger.predictor_variance, 1e-300)
+    gains = np.maximum(smaller.expected * (variance - smaller.predictor_variance), 0)
+    return trusts_chi_squared(1 / variance, df, 0, 2 * gains)
+
+
+def has_leverage(fibre: Fibre) -> bool:
+    """Whether the leverage can be found."""
+    return fibre.design.n_parameters <= MAX_PARAMETERS or fibre.leaves is not None
