@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,6 +27,8 @@ def estimates_plot(
     log: bool = False,
     reference: float | None = None,
     label: str = "Estimate",
+    fitted: Floats | None = None,
+    size: tuple[float, float] | None = None,
     ax: "Axes | None" = None,
 ) -> Plot:
     """A forest plot, as tall as its rows need; the options are those of `paint_estimates`."""
@@ -39,10 +41,12 @@ def estimates_plot(
         log=log,
         reference=reference,
         label=label,
+        fitted=fitted,
     )
     longest = max(map(len, _names(estimates, pooled)), default=0)
-    size = (5.6 + 0.08 * longest, 1.3 + 0.26 * rows)
-    data = {"estimates": estimates, "pooled": list(pooled)}
+    size = size or (5.6 + 0.08 * longest, 1.3 + 0.26 * rows)
+    data: dict[str, Any] = {"estimates": estimates, "pooled": list(pooled)}
+    data |= {} if fitted is None else {"fitted": fitted}
     return Plot(painter, ax=ax, size=size, title=estimates.title, data=data)
 
 
@@ -54,6 +58,7 @@ def paint_estimates(
     log: bool = False,
     reference: float | None = None,
     label: str = "Estimate",
+    fitted: Floats | None = None,
 ) -> None:
     """Draw a square and a line for each estimate, with its numbers at the right.
 
@@ -64,12 +69,14 @@ def paint_estimates(
         log: use a logarithmic axis, as for ratios.
         reference: the value that means no effect; by default 1 on a log axis and otherwise 0.
         label: the name of the quantity.
+        fitted: a model's value for each row, drawn as an open circle.
     """
     reference = float(log) if reference is None else reference
     separate = np.column_stack([estimates.estimate, estimates.lower, estimates.upper])
     values = np.vstack([separate, *([one.estimate, *one.interval] for one in pooled)])
     rows = np.arange(len(values)) + 0.4 * (np.arange(len(values)) >= len(separate))
-    left, right = _scale(ax, np.append(values, reference), log)
+    modelled = np.empty(0) if fitted is None else fitted
+    left, right = _scale(ax, np.concatenate([values.ravel(), modelled, [reference]]), log)
     ax.axvline(reference, color=style.RULE, linewidth=0.8, zorder=0)
 
     centre, lower, upper = np.clip(values, left, right).T
@@ -82,16 +89,20 @@ def paint_estimates(
             ax.plot(ends[cut], rows[cut], arrow, color=style.BLUE, clip_on=False)
     for row, middle, low, high in np.column_stack([rows, centre, lower, upper])[len(separate) :]:
         ax.fill([low, middle, high, middle], row + np.array([0, 0.3, 0, -0.3]), color=style.INK)
+    if fitted is not None:
+        ring = {"markerfacecolor": "none", "markersize": 7, "clip_on": False, "label": "fitted"}
+        ax.plot(np.clip(fitted, left, right), rows[own], "o", color=style.SERIES[1], **ring)
+        ax.legend(loc="lower left", bbox_to_anchor=(1, 1), borderaxespad=0, handletextpad=0)
 
     ax.set_ylim(rows.max(initial=0) + 0.7, -0.7)
     ax.set_yticks(rows, _names(estimates, pooled))
     numbers = ax.secondary_yaxis("right")
     numbers.set_yticks(rows, [_in_numbers(*row) for row in values])
     for side in (ax, numbers):
-        side.tick_params(axis="y", length=0, labelsize=style.SMALL_SIZE)
+        side.tick_params(axis="y", length=0, pad=7, labelsize=style.SMALL_SIZE)
         side.spines[["left", "right", "top"]].set_visible(False)
     ax.set_xlabel(f"{style.shortened(label)}, with {100 * estimates.level:g}% interval")
-    ax.set_title(fill(style.shortened(estimates.title, 96), 50))
+    ax.set_title(fill(style.shortened(estimates.title, 108), 40))
 
 
 def _names(estimates: Estimates, pooled: Sequence[Estimate]) -> list[str]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 FORMATS = ("png", "svg", "pdf")
 
+MAX_INCHES = 100
 MAX_DPI = 1200
 MAX_PIXELS = 2**27
 """Pixels in a PNG: half a gigabyte while it is drawn."""
@@ -134,6 +135,18 @@ def format_of(path: str | os.PathLike[str]) -> str:
     if suffix not in FORMATS:
         raise InputError(f"cannot write a figure to {os.fspath(path)}: use .png, .svg or .pdf")
     return suffix
+
+
+def checked_size(size: Any) -> tuple[float, float]:
+    """A width and a height in inches, as a user gave them."""
+    problem = f"size must be a width and a height between 1 and {MAX_INCHES} inches, not {size!r}"
+    try:
+        width, height = map(float, size)
+    except (TypeError, ValueError):
+        raise InputError(problem) from None
+    if not (1 <= width <= MAX_INCHES and 1 <= height <= MAX_INCHES):
+        raise InputError(problem)
+    return width, height
 
 
 def panels(ax: "Axes", rows: int, columns: int, **shared: Any) -> "list[Axes]":
