@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from html import escape
 from unicodedata import combining, east_asian_width
 
 
 def number(value: float | None, digits: int = 4) -> str:
     """A statistic for reading: whole numbers in full, others to about `digits` figures."""
+    if isinstance(value, int) and abs(value) >= 10**15:  # the df of a wide table outgrow a float
+        return f"{Decimal(value):.{digits - 1}e}"
     if value is None or math.isnan(value):
         return "–"
     if math.isinf(value):
@@ -16,6 +19,11 @@ def number(value: float | None, digits: int = 4) -> str:
     if abs(value) < 1e15 and (value == round(value) or abs(value) >= 10**digits):
         return f"{round(value):,}"
     return f"{value:.{digits}g}"
+
+
+def fixed(value: float) -> str:
+    """G² and the like, to two decimals."""
+    return f"{value:,.2f}" if abs(value) < 1e12 else number(value)
 
 
 def probability(value: float | None) -> str:

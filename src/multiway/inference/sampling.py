@@ -3,6 +3,7 @@
 import numpy as np
 
 from multiway.arrays import Floats
+from multiway.tables.storage import Listed
 from multiway.tables.table import Table
 
 
@@ -15,8 +16,25 @@ def covariance(table: Table, gradient: Floats) -> Floats:
     if table.weighted:
         from multiway.inference.survey_variance import CountVariance
 
-        return CountVariance.of_cells(table).along(gradient)
+        return CountVariance(table).along(gradient)
     counts = table.counts.reshape(-1)
     seen = counts > 0
     centred = gradient[seen] - counts[seen] @ gradient[seen] / table.n
     return np.asarray(centred.T * counts[seen] @ centred)
+
+
+def total_covariance(rows: Listed, values: Floats) -> Floats:
+    """The design-based covariance of Σ weight × values over weighted rows; values is rows by k."""
+    from multiway.inference.survey_variance import TotalVariance, survey_of
+
+    return TotalVariance(survey_of(rows), np.arange(len(values)), len(values)).along(values)
+
+
+def design_df(table: Table) -> int | None:
+    """The degrees of freedom of a survey's variance estimates; None for a simple sample."""
+    if not table.weighted:
+        return None
+    from multiway.inference.survey_variance import degrees_of_freedom
+
+    rows = table.storage.listed()
+    return degrees_of_freedom(rows.complete() if table.n else rows)

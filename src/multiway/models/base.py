@@ -5,6 +5,7 @@ from importlib import import_module
 from types import ModuleType
 
 from multiway.arrays import Floats
+from multiway.inference.sampling import design_df
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 
@@ -47,4 +48,4 @@ class ModelFamily(Family):
     @property
     def interval_df(self) -> float | None:
         """The df of Student's t in intervals; None for the normal."""
-        return self._reference.design_df(self.table) if self.table.weighted else None
+        return design_df(self.table)

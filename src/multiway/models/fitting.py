@@ -7,11 +7,12 @@ import numpy as np
 
 from multiway.arrays import Axes, Floats
 from multiway.errors import InputError, ModelError, UnsupportedError, check_choice, listing
+from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.model import Model
 from multiway.formula.parser import parse
-from multiway.limits import fits_in_array
 from multiway.models.hierarchical import HierarchicalFamily
 from multiway.models.loglinear import LoglinearFit
+from multiway.models.wide import fit_wide, is_wide
 from multiway.results.fit import Fit
 from multiway.solvers.margins import margin
 from multiway.tables.table import Table, check_table
@@ -49,7 +50,7 @@ def fit(
     check_table(table)
     fixed = [fixed] if isinstance(fixed, str) else list(fixed)
     table.axes(fixed)
-    if _is_graph(model) and (model.is_directed() or blocks is not None):
+    if isinstance(model, ChainGraph) or (_is_graph(model) and (model.is_directed() or blocks)):
         from multiway.models.directed import fit_directed
 
         _refuse_options("a directed graph", fixed=fixed or None, offset=offset)
@@ -74,9 +75,8 @@ def fit(
             weights=weights,
         )
     _refuse_options("a model without structured terms", scores=scores or None)
-    if not fits_in_array(used.shape):
-        from multiway.models.wide import fit_wide
-
+    if is_wide(used):
+        _refuse_options("a wide table", fixed=fixed or None, offset=offset)
         return fit_wide(used, model, notes=notes)
     if not used.n:
         raise InputError(f"no record is complete on {listing(used.variables)}")

@@ -8,6 +8,7 @@ import numpy as np
 from multiway.arrays import Axes, Floats
 from multiway.models.contrasts import effects
 from multiway.models.loglinear import LoglinearFamily
+from multiway.results.family import Family
 from multiway.solvers.corner import CornerDesign
 from multiway.solvers.hierarchical import fit_hierarchical
 from multiway.tables.table import Table
@@ -43,6 +44,16 @@ class HierarchicalFamily(LoglinearFamily):
     @cached_property
     def design(self) -> CornerDesign:
         return CornerDesign(self.table.shape, self.generators)
+
+    def contains(self, smaller: Family) -> bool | None:
+        plain = self.offset is None and smaller.offset is None
+        if not (isinstance(smaller, HierarchicalFamily) and plain):
+            return None
+        varying = {axis for axis, seen in enumerate(self.occupied) if seen.sum() > 1}
+        return all(
+            any(varying.intersection(axes).issubset(mine) for mine in self.generators)
+            for axes in smaller.generators
+        )
 
     def contrasts(self, coding: str) -> tuple[Sequence[str], Floats]:
         return effects(self.table, self.design, coding, self.occupied)

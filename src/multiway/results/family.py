@@ -77,6 +77,10 @@ class Family(ABC):
         drawn = rng.multinomial(sizes, shares.reshape(len(sizes), -1)).reshape(shares.shape)
         return self.table.with_counts(np.moveaxis(drawn, range(len(fixed)), fixed).astype(float))
 
+    def contains(self, smaller: "Family") -> bool | None:
+        """Whether every table of the other model obeys this one; None to find out by refitting."""
+        return None
+
     def is_regular_within(self, larger: "Family") -> bool:
         """Whether the fall in G² from this model to `larger` is chi-squared in large samples."""
         return self.regular and larger.regular

@@ -1,7 +1,7 @@
 """A model fitted to a table."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ from multiway.results.test import Test
 from multiway.solvers.divergence import power_of
 from multiway.tables.export import cell_index
 from multiway.tables.table import Table
-from multiway.text import Grid, Summary, number, plural
+from multiway.text import Grid, Summary, fixed, number, plural
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,6 +140,14 @@ class Fit(HasPValue, Result):
         """
         return self._by_cell(residuals(self.family, kind), kind)
 
+    def cells(self, kind: str = "adjusted") -> "pd.DataFrame":
+        """Each cell's `observed` and `expected` count, `residual` and adjusted `p_value`."""
+        frame = self._by_cell(self.table.counts.reshape(-1), "observed").to_frame()
+        frame["expected"] = self.fitted.counts.reshape(-1)
+        frame["residual"] = residuals(self.family, kind)
+        frame["p_value"] = self.cell_p_values.to_numpy()
+        return frame
+
     @cached_property
     def cell_p_values(self) -> "pd.Series":
         """Which cells differ from the model: p-values that allow for looking at every cell."""
@@ -206,14 +214,18 @@ class Fit(HasPValue, Result):
             notes.append(f"{lost} cannot be estimated: {listing(self.inestimable, 8)}")
         return notes
 
+    def comparable_with(self, others: Sequence["Fit"]) -> "Fit":
+        """This fit as `compare` should see it. A regression refits on everyone's predictors."""
+        return self
+
     def details(self) -> list[str | Grid]:
         """What a family prints below the common lines."""
         return []
 
     def summary(self) -> Summary:
         lines = [
-            f"G² {self.g2:,.2f} on {self.df:,} df, {self.p}",
-            f"X² {self.x2:,.2f}, AIC {self.aic:,.2f}, BIC {self.bic:,.2f}, "
+            f"G² {fixed(self.g2)} on {number(self.df)} df, {self.p}",
+            f"X² {fixed(self.x2)}, AIC {fixed(self.aic)}, BIC {fixed(self.bic)}, "
             f"dissimilarity {self.dissimilarity:.3f}, n = {number(self.n, 6)}",
         ]
         return Summary(str(self.model), [*lines, *self.details()], self.notes)

@@ -31,6 +31,10 @@ class PValue:
         value = chi_squared_tail(statistic, df)
         return cls(value, "chi-squared" if value is not None else "no degrees of freedom to test")
 
+    def brief(self) -> str:
+        """The value alone, for a column."""
+        return probability(self.value)
+
     def __str__(self) -> str:
         if self.value is None:
             return f"no p-value ({self.method})"
@@ -74,4 +78,4 @@ class HasPValue:
 
 def chi_squared_tail(statistic: float, df: float) -> float | None:
     """P(χ² ≥ statistic); None where there are no degrees of freedom."""
-    return float(chdtrc(float(df), max(statistic, 0.0))) if df > 0 else None
+    return float(chdtrc(float(min(df, 1e300)), max(statistic, 0.0))) if df > 0 else None

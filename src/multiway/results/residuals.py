@@ -1,12 +1,14 @@
 """Residuals, cell by cell."""
 
+from typing import Protocol
+
 import numpy as np
 
 from multiway.arrays import Floats
 from multiway.errors import check_choice
-from multiway.results.family import Family
 from multiway.solvers.divergence import divergence_terms
 from multiway.solvers.margins import ratio
+from multiway.tables.table import Table
 
 KINDS = ("pearson", "deviance", "adjusted", "standardized_deviance", "freeman_tukey", "raw")
 
@@ -14,7 +16,19 @@ KINDS = ("pearson", "deviance", "adjusted", "standardized_deviance", "freeman_tu
 _EXACT_FIT = 1e-9
 
 
-def residuals(family: Family, kind: str) -> Floats:
+class Cells(Protocol):
+    """Observed and expected counts: a model family, or a margin of one."""
+
+    @property
+    def table(self) -> Table: ...
+    @property
+    def observed(self) -> Floats: ...
+    @property
+    def expected(self) -> Floats: ...
+    def residual_variance(self) -> Floats: ...
+
+
+def residuals(family: Cells, kind: str) -> Floats:
     """Flat residuals: NaN for a structural zero, and 0 for a cell that is fitted exactly."""
     kind = kind.replace("-", "_").replace(" ", "_")
     check_choice("residual", kind, KINDS)
@@ -35,7 +49,7 @@ def residuals(family: Family, kind: str) -> Floats:
     return values
 
 
-def cooks_distance(family: Family, leverage: Floats) -> Floats:
+def cooks_distance(family: Cells, leverage: Floats) -> Floats:
     """How far leaving each cell out would move the estimates; NaN for a cell fitted exactly."""
     free = _without_rounding(1 - leverage)
     distance = ratio(residuals(family, "adjusted") ** 2 * leverage, free * leverage.sum())

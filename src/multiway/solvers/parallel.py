@@ -45,6 +45,6 @@ def replicate(
     With a process or cluster executor `work` must pickle.
     """
     root = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
-    streams = map(np.random.default_rng, root.spawn(times))
+    streams = [np.random.default_rng(child) for child in root.spawn(times)]
     outcomes = map(work, streams) if executor is None else executor.map(work, streams)
     return list(tracked(outcomes, description, times))

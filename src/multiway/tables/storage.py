@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +23,8 @@ class Storage(ABC):
     """Counts by axis number. `margin` and `listed` are enough to define one."""
 
     shape: Shape
+    lazy = False
+    """Whether the records stay in another engine, so that each question is a query."""
 
     @abstractmethod
     def margin(self, axes: Axes) -> "Storage":
@@ -30,6 +33,10 @@ class Storage(ABC):
     @abstractmethod
     def listed(self) -> "Listed":
         """All records, the incomplete ones too, as rows of codes."""
+
+    def margins(self, sets: Sequence[Axes]) -> list[Floats]:
+        """Several margins as arrays; an engine answers them in one batch."""
+        return [self.margin(axes).dense() for axes in sets]
 
     def dense(self) -> Floats:
         """The (weighted) counts of the complete records."""

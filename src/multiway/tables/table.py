@@ -208,6 +208,12 @@ class Table(Summarised):
         levels = {name: self._levels[name] for name in names}
         return self._derive(self._storage.margin(axes), levels, lambda cells: cells.margin(axes))
 
+    def complete(self) -> "Table":
+        """The table without its incomplete records, so that all its margins have the same n."""
+        if not self.incomplete:
+            return self
+        return self._derive(self._storage.listed().complete(), self._levels, lambda cells: cells)
+
     def select(self, where: Mapping[str, object] | None = None, /, **named: object) -> "Table":
         """A slice: `select(Dept="A")` drops the variable, `select(Dept=["A", "B"])` keeps it."""
         table, gone = self, set()

@@ -1,0 +1,106 @@
+"""The design-based covariance of a weighted table's counts, held as an operator.
+
+Clusters are taken as drawn with replacement within strata, which errs on the side of caution.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from multiway.arrays import Floats, Integers
+from multiway.errors import UnsupportedError
+from multiway.solvers.margins import ratio
+from multiway.tables.storage import Listed
+from multiway.tables.survey import Survey
+from multiway.tables.table import Table
+
+
+class TotalVariance:
+    """The covariance V of the weighted totals of some groups of rows, such as cells.
+
+    V = diag(own) + spread' spread - centres' centres. A row of `spread` is a cluster or a
+    replicate, and a row of `centres` a stratum; records that are their own clusters make `own`.
+    """
+
+    def __init__(
+        self, survey: Survey, groups: Integers, n_groups: int, *, same_total: bool = False
+    ) -> None:
+        def summed(values: Floats, units: Integers) -> Any:
+            return sparse.csr_array((values, (units, groups)), (units.max() + 1, n_groups))
+
+        self.totals = np.bincount(groups, survey.weights, n_groups).astype(float)
+        self.own = np.zeros(n_groups)
+        self.spread = self.centres = sparse.csr_array((0, n_groups))
+        if survey.replicates is not None:
+            replicates = np.array([np.bincount(groups, w, n_groups) for w in survey.replicates.T])
+            if same_total:  # for shares, each replicate is first scaled to the sample's total
+                replicates *= ratio(self.totals.sum(), replicates.sum(axis=1, keepdims=True))
+            self.spread = np.sqrt(survey.replicate_scale) * (replicates - self.totals)
+            return
+        sizes = survey.stratum_sizes[survey.strata].astype(float)
+        inflation = sizes / (sizes - 1)
+        self.centres = summed(survey.weights / np.sqrt(sizes - 1), survey.strata)
+        if survey.clusters is None:
+            self.own = np.bincount(groups, survey.squares * inflation, n_groups).astype(float)
+        else:
+            self.spread = summed(survey.weights * np.sqrt(inflation), survey.clusters)
+
+    def along(self, values: Any) -> Floats:
+        """values' V values, for a dense or sparse matrix with a row per group."""
+        spread, centres = self.spread @ values, self.centres @ values
+        covariance = spread.T @ spread - centres.T @ centres
+        if self.own.any():
+            covariance = covariance + values.T @ (sparse.diags_array(self.own) @ values)
+        return covariance.toarray() if sparse.issparse(covariance) else np.asarray(covariance)
+
+    def times(self, values: Floats) -> Floats:
+        """V values, for a vector."""
+        spread, centres = self.spread @ values, self.centres @ values
+        return self.own * values + self.spread.T @ spread - self.centres.T @ centres
+
+
+class CountVariance:
+    """The covariance of `table.sample_counts`, whose total is fixed at n."""
+
+    def __init__(self, table: Table) -> None:
+        rows = table.storage.listed().complete()
+        self._of_totals = TotalVariance(
+            survey_of(rows), rows.cell_numbers(), table.size, same_total=True
+        )
+        self._shares = self._of_totals.totals / table.total
+        self._scale = (table.n / table.total) ** 2
+
+    @cached_property
+    def _with_total(self) -> Floats:
+        return self._of_totals.times(np.ones(len(self._shares)))
+
+    def along(self, gradient: Any) -> Floats:
+        """gradient' V gradient, for a dense or sparse matrix with a row per cell."""
+        means, with_total = gradient.T @ self._shares, gradient.T @ self._with_total
+        cross = np.outer(means, with_total - means * self._with_total.sum() / 2)
+        return self._scale * (self._of_totals.along(gradient) - cross - cross.T)
+
+    def times(self, values: Floats) -> Floats:
+        """V values, for a vector."""
+        product = self._of_totals.times(values - self._shares @ values)
+        return self._scale * (product - self._shares * product.sum())
+
+
+def survey_of(rows: Listed) -> Survey:
+    """The design of weighted rows."""
+    if rows.survey is None or not len(rows.frequencies):
+        raise UnsupportedError("design-based errors need complete records with sampling weights")
+    return rows.survey
+
+
+def degrees_of_freedom(rows: Listed) -> int:
+    """Clusters less strata, among those that these rows reach; or independent replicates less 1."""
+    survey = survey_of(rows)
+    if survey.replicates is not None:
+        return max(int(np.linalg.matrix_rank(survey.replicates.T @ survey.replicates)) - 1, 1)
+    strata = np.count_nonzero(np.bincount(survey.strata))
+    if survey.clusters is None:
+        return max(round(rows.frequencies.sum()) - int(strata), 1)
+    return max(int(np.count_nonzero(np.bincount(survey.clusters)) - strata), 1)
