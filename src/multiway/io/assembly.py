@@ -47,7 +47,7 @@ def table_of(
         orders = cell_lists.listed_orders(tally, labelled, trusted=source.count is not None)
         reasons = _not_needed_for_cells(tally, reasons, source)
     elif plan.may_count and not plan.variables:
-        _refuse_unnamed_count(tally, plan)
+        _refuse_unnamed_counts(tally, plan)
     reasons |= left_out or {}
     names = [
         *(plan.variables or (n for n in plan.others if n in tally.columns and n not in reasons))
@@ -123,7 +123,11 @@ def _with_named_count(tally: Tally, source: Source, plan: Plan, notes: list[str]
         for name in roles.count_candidates(plan)
         if name in tally.columns
     }
-    numeric = [name for name, share in shares.items() if share > 0.5]
+    numeric = [
+        name
+        for name, share in shares.items()
+        if share >= 0.5 or (share and name.casefold() == "count")
+    ]
     if (name := roles.only_candidate(numeric)) is None:
         return tally
     others = [other for other in tally.columns if other != name]
@@ -194,20 +198,33 @@ def _not_needed_for_cells(tally: Tally, reasons: dict[str, str], source: Source)
     return {name: why for name, why in reasons.items() if name not in doubtful}
 
 
-def _refuse_unnamed_count(tally: Tally, plan: Plan) -> None:
-    """Refuse rows that look like a list of cells whose count has some other name."""
-    if tally.rows is not None or plan.weight or not 2 <= len(tally.columns) <= 20 or tally.size < 2:
+def _refuse_unnamed_counts(tally: Tally, plan: Plan) -> None:
+    """Refuse rows that look like cells, whose counts stand under some other name."""
+    names = [name for name in tally.columns if not name.startswith("unnamed ")]
+    if (
+        tally.rows is not None
+        or plan.weight
+        or len(names) > 20
+        or any(map(roles.is_id_name, names))
+    ):
         return
-    *labels, last = (
-        name for name in tally.columns if not name.startswith("unnamed ") or len(tally.columns) < 3
+    values = {name: _present(tally, name)[0] for name in tally.columns}
+    counts = [n for n in names if not plan.insists_on(n) and roles.could_be_counts(values[n])]
+    labels = [name for name in names if name not in counts] or [n for n in values if n not in names]
+    if not labels and len(counts) > 1:
+        labels = [counts.pop(0)]
+    cells = math.prod(max(len(values[name]), 1) for name in labels)
+    if (
+        not counts
+        or not 1 < tally.size <= cells < 2 * tally.size
+        or (len(labels) == 1 and cells > 60)
+    ):
+        return
+    if cell_lists.repeats(tally, labels):
+        return
+    if len(counts) == 1:
+        raise roles.two_readings(counts[0], "no two rows have the same values in the other columns")
+    raise InputError(
+        f"{listing(counts)} could hold counts; give the one to use as count= (--count), move the "
+        "labels of a cross-table to its left, or give count=False (--no-count) for records"
     )
-    if not labels or plan.insists_on(last) or any(map(roles.is_id_name, [*labels, last])):
-        return
-    cells = math.prod(len(_present(tally, name)[0]) for name in labels)
-    if tally.size > cells or 2 * tally.size <= cells or (len(labels) == 1 and cells > 60):
-        return
-    numbers = [any_number(value) for value in _present(tally, last)[0]]
-    counts = [n for n in numbers if n is not None and n >= 0 and n.is_integer()]
-    like_counts = len(counts) == len(numbers) > 1 and max(counts) > max(len(counts), 5)
-    if like_counts and not cell_lists.repeats(tally, labels):
-        raise roles.two_readings(last, "no two rows have the same values in the other columns")

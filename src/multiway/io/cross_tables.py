@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from multiway.arrays import Floats
 from multiway.errors import InputError
 from multiway.io.numerals import Numerals, any_number
 from multiway.io.roles import is_count_name, is_id_name
@@ -16,6 +17,7 @@ from multiway.io.spelling import folded, is_total
 from multiway.text import plural
 
 _NO_COUNT = {"", "-", "–", "—"}
+_MOST_HEADER_ROWS = 6
 _MOST_ROWS_UNMARKED = 60
 _TWO_NAMES = re.compile(r"\s*\\\s*|\s+/\s+|\s+[x×]\s+")
 _PLACEHOLDERS = {"row labels", "column labels"}
@@ -32,6 +34,7 @@ class CrossTable:
         body: the rows of counts.
         stubs: the positions of the labels down the side.
         columns: the positions of the counts.
+        remarks: the positions of text beside them.
     """
 
     above: Sequence[Row]
@@ -40,6 +43,7 @@ class CrossTable:
     body: Sequence[Row]
     stubs: Sequence[int]
     columns: Sequence[int]
+    remarks: Sequence[int]
 
     def side(self) -> list[list[str]]:
         """The labels down the side, by variable."""
@@ -49,7 +53,7 @@ class CrossTable:
         """The labels across the top, by variable."""
         return _filled_in([[row.at(position) for position in self.columns] for row in self.top])
 
-    def numbers(self) -> np.ndarray[tuple[int, ...], np.dtype[np.float64]]:
+    def numbers(self) -> Floats:
         """The body's values, roughly: whatever is not a number is zero."""
         return np.array([[any_number(r.at(p)) or 0.0 for p in self.columns] for r in self.body])
 
@@ -71,36 +75,56 @@ def _filled_in(levels: list[list[str]]) -> list[list[str]]:
 def locate(rows: Sequence[Row], header: int) -> CrossTable | None:
     """The parts of a cross-table under the header row, if the rows have that shape."""
     below = [row for row in rows[header + 1 :] if any(row.cells)]
-    later = below[len(below) // 3 :]
-    used = sorted({position for row in below for position in row.filled})
-    start = len(used)
-    while start > 1 and _holds_numbers([row.at(used[start - 1]) for row in later]):
-        start -= 1
-    while start < len(used) - 2 and not rows[header].at(used[start]):
-        start += 1
-    stubs, columns = used[:start], used[start:]
+    stubs, columns, remarks = _split_columns(rows[header], below)
     if len(columns) < 2:
         return None
     top, names = [rows[header]], rows[header]
-    while below and not any(any_number(below[0].at(p)) is not None for p in columns):
+    while len(below) > 1 and not any(any_number(below[0].at(p)) is not None for p in columns):
         cells = {below[0].at(position) for position in columns}
         if cells - _NO_COUNT:
-            top.append(names := below.pop(0))
-        elif (cells == {""} and not all(map(names.at, stubs))) or (
-            cells == {""} and names.at(stubs[0]) and len(top) > 1
+            top.append(names := below[0])
+        elif (
+            cells == {""}
+            and names is top[-1]
+            and (
+                len(top) > 1 or not all(map(names.at, stubs)) or _has_no_blanks(below[1:], columns)
+            )
         ):
-            names = below.pop(0)
-        elif not any(map(below[0].at, stubs)):
-            below.pop(0)
-        else:
+            names = below[0]
+        elif any(map(below[0].at, stubs)):
             break
+        del below[0]
     above = list(rows[:header])
     while above and _spans(above[-1], top[0], columns):
         top.insert(0, above.pop())
-    if not below or len(top) > 6:
+    if not below or len(top) > _MOST_HEADER_ROWS:
         return None
-    table = CrossTable(above, top, names, below, stubs, columns)
-    return _with_numeric_stubs(table)
+    return _with_numeric_stubs(CrossTable(above, top, names, below, stubs, columns, remarks))
+
+
+def _split_columns(header: Row, below: Sequence[Row]) -> tuple[list[int], list[int], list[int]]:
+    """The positions of the labels, of the numbers to their right, and of remarks beyond those."""
+    later = below[len(below) // 3 :]  # clear of further header rows
+    used = sorted({position for row in below for position in row.filled})
+    texts = {p: cells for p in used if not _holds_numbers(cells := [row.at(p) for row in later])}
+    end = len(used)
+    while end > 1 and (cells := texts.get(used[end - 1], [])):
+        if len(set(cells)) > 1 and 2 * cells.count("") < len(cells):
+            break
+        end -= 1
+    start = end
+    while start > 1 and used[start - 1] not in texts:
+        start -= 1
+    while start < end - 2 and not header.at(used[start]):
+        start += 1
+    if start == end:
+        return used, [], []
+    blank = {position for position in header.filled if position > used[start]} - set(used)
+    return used[:start], sorted({*used[start:end], *blank}), used[end:]
+
+
+def _has_no_blanks(rows: Sequence[Row], columns: Sequence[int]) -> bool:
+    return all(row.at(position) for row in rows for position in columns)
 
 
 def _holds_numbers(cells: Sequence[str]) -> bool:
@@ -120,9 +144,7 @@ def _with_numeric_stubs(table: CrossTable) -> CrossTable:
     wider = table
     while len(wider.columns) > 2 and not _distinct(wider.side()):
         stubs = [*wider.stubs, wider.columns[0]]
-        wider = CrossTable(
-            table.above, table.top, table.names, table.body, stubs, wider.columns[1:]
-        )
+        wider = replace(table, stubs=stubs, columns=wider.columns[1:])
         sizes = [len({t for t in labels if not is_total(t)}) for labels in wider.side()]
         plain = sum(not any(map(is_total, labels)) for labels in zip(*wider.side(), strict=True))
         if math.prod(sizes) > plain:
@@ -136,52 +158,61 @@ def _distinct(levels: Sequence[Sequence[str]]) -> bool:
 
 def is_cross_table(table: CrossTable) -> bool:
     """Whether rows in the shape of a cross-table are one, rather than records or cells."""
-    side, across, numbers = table.side(), table.across(), table.numbers()
-    headings, labels = across[-1], side[-1]
-    summed = numbers.shape[1] > 2 and np.allclose(numbers[:, :-1].sum(axis=1), numbers[:, -1])
-    if is_count_name(headings[-1]) and summed and numbers[:, -1].any():
-        return _distinct(side)
+    side, numbers = table.side(), table.numbers()
+    headings = table.across()[-1]
     corner = [table.names.at(position) for position in table.stubs]
-    counted = [t for t in (*corner, *headings) if is_count_name(t) and t not in ("n", "N")]
-    if headings[-1] in ("n", "N") and not {"Y", "y", "P", "S"} & set(headings):
-        counted.append("n")
-    if counted or not _distinct(side) or any(map(is_id_name, corner)):
+    totalled = _last_is_sum(numbers.T)
+    if _has_count_column([*corner, *headings]):
+        return totalled and is_count_name(headings[-1]) and _distinct(side)
+    down, across = (
+        {folded(t) for t in labels if not is_total(t)} for labels in (side[-1], headings)
+    )
+    numeric_side = all(any_number(text) is not None or is_total(text) for text in side[0])
+    numeric_top = None not in map(any_number, across)
+    if any(map(is_id_name, corner)):
         return False
-    if {"n", "N"} & set(headings) and not {"Y", "y", "P", "S"} & set(headings):
-        return False
-    same_labels = {folded(t) for t in labels if not is_total(t)} == {
-        folded(t) for t in headings if not is_total(t)
-    }
-    if same_labels or len(table.top) > 1 or _TWO_NAMES.search(corner[-1]):
+    if not _distinct(side):  # records, unless nothing heads the labels: then a slip, to be named
+        return not any(corner) and not numeric_side
+    if down == across or len(table.top) > 1 or _TWO_NAMES.search(corner[-1]):
         return True
-    if is_total(headings[-1]) and summed and (is_total(side[0][-1]) or len(labels) < 10):
+    if totalled and is_total(headings[-1]) and (is_total(side[0][-1]) or len(down) < 10):
         return True
-    if len(labels) > _MOST_ROWS_UNMARKED or numbers.min() < 0:
-        return False
-    numeric_side = all(any_number(text) is not None for text in labels if not is_total(text))
-    numeric_top = all(any_number(text) is not None for text in headings if not is_total(text))
     # Records hold codes, which are small and repeat; counts vary.
-    small = [len(set(column)) <= len(column) / 2 and 0 < column.max() <= 10 for column in numbers.T]
-    if numeric_top or (not any(small) and not (numeric_side and corner[-1])):
-        return numeric_top or len(labels) > 1 or not corner[-1] or numbers.max() > 1
-    if (all(small) and (len(labels) > 5 or numeric_side)) or (
-        numeric_side and len(side) > 1 and numbers.max() <= 2
-    ):
+    coded = [2 * len(set(column)) <= len(column) and 0 < column.max() <= 10 for column in numbers.T]
+    if numbers.min() < 0:
         return False
-    if not corner[-1] and not numeric_side:
+    if numeric_top:
+        return not all(coded) or len(numbers) <= 3 * len(coded)
+    if len(numbers) > _MOST_ROWS_UNMARKED:
+        return not (numeric_side or any(coded) or (numbers % 1).any())
+    if not (numeric_side or any(corner)):
         return True
-    if numeric_side and (numbers.max() <= 5 or not corner[-1]):
+    if numeric_side and (all(coded) or numbers.max() <= 5 or (any(coded) and not any(corner))):
         return False
+    if all(coded) and len(numbers) > 5:
+        return False
+    if not any(coded) and not (numeric_side and any(corner)):
+        return True
     raise InputError(
         "the file could be a cross-table of counts or a list of records; give layout='cross' or "
         "layout='records' (--layout)"
     )
 
 
+def _has_count_column(headings: Sequence[str]) -> bool:
+    # Beside Y, P or S, a column N stands for no, negative or north.
+    letters = {"y", "p", "s"} & set(map(folded, headings))
+    return any(is_count_name(name) and not (letters and len(name) == 1) for name in headings)
+
+
+def _last_is_sum(lines: Floats) -> bool:
+    return len(lines) > 2 and bool(lines[-1].any()) and np.allclose(lines[:-1].sum(0), lines[-1])
+
+
 def cross_source(table: CrossTable, numerals: Numerals, noun: str) -> Source:
     """A cross-table as a list of its cells."""
     side, across = table.side(), table.across()
-    if is_count_name(across[-1][-1]) and len(across[-1]) > 2 and across[-1][-1] != "N":
+    if _has_count_column(across[-1]) and _last_is_sum(table.numbers().T):
         across[-1][-1] = "Total"
     _mark_totals(side, across, table)
     for levels, where in ((side, "rows"), (across, "columns")):
@@ -203,10 +234,15 @@ def cross_source(table: CrossTable, numerals: Numerals, noun: str) -> Source:
         f"read as a cross-table of {' by '.join(columns)}; layout='records' reads it as records"
     ]
     notes += skipped_note(titles, noun, "above")
+    if table.remarks:
+        notes.append(f"skipped the text in column {table.remarks[0] + 1} and beyond")
     if blanks := sum(cell in _NO_COUNT for cell in cells):
         notes.append(f"{plural(blanks, 'blank cell')} read as zero")
+    # A table that leaves its zeros blank does so throughout; a lone blank is a gap or an error.
+    checked = is_total(side[0][-1]) or is_total(across[0][-1])
+    zeros = _NO_COUNT if checked or (cells.count("") > 1 and "0" not in cells) else _NO_COUNT - {""}
     count = unused_name("count", columns)
-    columns[count] = coded_values("0" if cell in _NO_COUNT else cell for cell in cells)
+    columns[count] = coded_values("0" if cell in zeros else cell for cell in cells)
 
     def place(cell: int) -> str:
         return f"{noun} {table.body[down[cell]].number}, column {table.columns[along[cell]] + 1}"
@@ -220,10 +256,7 @@ def cross_source(table: CrossTable, numerals: Numerals, noun: str) -> Source:
 def _mark_totals(side: list[list[str]], across: list[list[str]], table: CrossTable) -> None:
     """Name totals that have no label or a foreign one, if they are sums."""
     numbers = table.numbers()
-    summed = [
-        len(lines) > 2 and lines[-1].any() and np.allclose(lines[:-1].sum(axis=0), lines[-1])
-        for lines in (numbers, numbers.T)
-    ]
+    summed = [_last_is_sum(numbers), _last_is_sum(numbers.T)]
     for levels, is_sum in zip((side, across), summed, strict=True):
         if is_sum and (all(summed) or not levels[-1][-1]):
             for labels in levels:

@@ -34,8 +34,8 @@ def delimited_source(file: BinaryIO, form: Format, options: Options, spaced: boo
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
     if len(separator) != 1 or separator in '"\r\n':
         raise InputError(f"the separator must be one character, or 'tab', not {separator!r}")
-    # Semicolons and tabs are what spreadsheets write where the comma is the decimal mark.
-    numerals = Numerals(form.decimal, None if separator in ";\t" else ".")
+    # Semicolons are what spreadsheets write where the comma is the decimal mark.
+    numerals = Numerals(form.decimal, "," if separator == ";" else ".", separator not in ";\t")
     rows = _rows(head, separator, 1)
     if ahead and cross_table(rows, form, options, "line"):
         rows, ahead = _rows(head + ahead + text.read(), separator, 1), ""

@@ -13,6 +13,7 @@ from multiway.io.source import Batch, Request, Source
 from multiway.io.spelling import folded
 
 LAYOUTS = ("records", "cells", "cross")
+_ROWS_SAMPLED = 300
 
 Rest = Callable[[Heading, Request, Callable[[Sequence[Row]], Batch]], Iterator[Iterable[Batch]]]
 """Reads the rest of a long file, given what turns its last rows into a batch."""
@@ -46,7 +47,10 @@ def cross_table(
     ):
         return None
     header = sheets.find_header(rows, form.header, noun)
-    table = cross_tables.locate(rows[: sheets.footer_start(rows)], header)
+    long = form.layout is None and len(rows) > header + 2 * _ROWS_SAMPLED
+    if long and cross_table(rows[: header + _ROWS_SAMPLED], form, options, noun) is None:
+        return None
+    table = cross_tables.locate(rows[: max(sheets.footer_start(rows), header + 1)], header)
     if table is None:
         if form.layout == "cross":
             raise InputError("found no cross-table: labels on the left, then columns of counts")
@@ -81,7 +85,7 @@ def rows_source(
     else:
         body = rows[start + 1 :]
         if form.header is None:
-            sheets.check_has_names(rows[start], body, noun)
+            sheets.check_has_names(rows[start], body[:_ROWS_SAMPLED], noun)
         heading = Heading.of(rows[start], body, noun)
         if len(body) > 1 and sheets.is_units(body[0], body[1:]):
             notes += sheets.skipped_note(body[:1], noun, "above")

@@ -11,12 +11,17 @@ from multiway.errors import InputError, listing, unknown_name
 from multiway.io.numerals import any_number, parse
 from multiway.io.options import Plan
 from multiway.io.source import Declared
-from multiway.io.spelling import case_may_matter, folded, label_of, natural_key
+from multiway.io.spelling import case_may_matter, folded, label_of, loosely, natural_key
 from multiway.limits import MAX_LEVELS, check_limit
 from multiway.tables.storage import MISSING
 
 MISSING_LEVEL = "(missing)"
 
+_NO_ANSWER = {"na", "n/a", "#n/a", "nan", "null", ".", "?"}
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_OTHER_DATE = re.compile(
+    r"\d\d?([./-])\d\d?\1\d{2,4}\b|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -](19|20)\d\d\b"
+)
 _LEADING_NUMBER = re.compile(r"[+\-−]?(?:\d{1,3}(?:[,. ]\d{3})+(?!\d)|\d+(?:[.,]\d+)?|\.\d+)")
 
 
@@ -70,6 +75,7 @@ def make_variable(
         given = declared or listed
         hint = [level.get(label_of(v) or "") for v in given.labels] if given else []
         labels, ordered = _arrange({level[text]: v for v, text in label.items()}, hint, given)
+        notes += _doubts(name, labels)
     check_limit(f"levels of {name}", len(labels), MAX_LEVELS, "group its values first")
     position = {text: code for code, text in enumerate(labels)}
     codes = [position.get(level.get(label.get(value, ""), ""), MISSING) for value in values]
@@ -89,11 +95,11 @@ def _labels(
     """Each value that is an answer with its label, the declared ones in their order."""
     named = dict(declared.labels) if declared else {}
     named |= {value: value for value in present if value not in named}
-    absent = {folded(text) for text in plan.missing_in(name)}
+    absent = {loosely(text) for text in plan.missing_in(name)}
     labels = {}
     for value, given in named.items():
         code, text = label_of(value), label_of(given)
-        if code and text and not (absent and {folded(code), folded(text)} & absent):
+        if code and text and not (absent and {loosely(code), loosely(text)} & absent):
             labels[value] = text
     if declared is not None and declared.by_code:
         shared = Counter(labels.values())
@@ -108,9 +114,9 @@ def _labels(
 
 def matching_level(levels: Sequence[str]) -> Callable[[str], str | None]:
     """Finds the level that a label is, or else the only one that it is another spelling of."""
-    exact, spellings = set(levels), Counter(map(folded, levels))
-    alike = {folded(level): level for level in levels if spellings[folded(level)] == 1}
-    return lambda label: label if label in exact else alike.get(folded(label))
+    exact, spellings = set(levels), Counter(map(loosely, levels))
+    alike = {loosely(level): level for level in levels if spellings[loosely(level)] == 1}
+    return lambda label: label if label in exact else alike.get(loosely(label))
 
 
 def _match_declared(
@@ -144,11 +150,18 @@ def _merge_spellings(
     if merged:
         changes = (f"{other!r} as {group[0]!r}" for group in merged for other in group[1:])
         notes.append(f"in {name}, read {listing(changes)}; levels= can keep them apart")
-    numbers = Counter(map(parse, set(labels)))
-    twins = sorted({text for text in labels if "." in text and numbers[parse(text)] > 1})
-    if twins := [text for text in twins if parse(text) is not None]:
-        notes.append(f"{name} has a number spelled in two ways, kept as two levels: {twins[0]!r}")
     return {text: group[0] for group in groups.values() for text in group}
+
+
+def _doubts(name: str, labels: Sequence[str]) -> list[str]:
+    """Notes on labels among numbers that stay levels, but may not be meant as such."""
+    numbers = {text: parse(text) for text in labels}
+    spellings = Counter(numbers.values())
+    words = [text for text, number in numbers.items() if number is None]
+    if len(words) == 1 < len(labels) and words[0].casefold() in _NO_ANSWER:
+        return [f"{words[0]!r} is a level of {name}; missing= (--missing) makes it no answer"]
+    twins = [t for t, n in numbers.items() if n is not None and "." in t and spellings[n] > 1]
+    return [f"{name} spells {twin} in two ways, which stay two levels" for twin in twins[:1]]
 
 
 def _arrange(
@@ -174,6 +187,10 @@ def _numbers(labels: Sequence[str]) -> dict[str, float] | None:
         whole = {text: number for text in labels if (number := parse(text, mark)) is not None}
         if len(whole) == len(labels):
             return whole
+    if all(map(_ISO_DATE.match, labels)):
+        return {text: place for place, text in enumerate(sorted(labels))}
+    if any(map(_OTHER_DATE.match, labels)):  # it starts with a day or month, not with its rank
+        return None
     starts = {text: _LEADING_NUMBER.match(text) for text in labels}
     leading = {text: any_number(start[0]) or 0.0 for text, start in starts.items() if start}
     return leading if len(set(leading.values())) == len(labels) else None

@@ -36,7 +36,8 @@ def parse(value: Any, decimal: str = ".") -> float | None:
     text = unicodedata.normalize("NFKC", value).strip().replace("−", "-")
     if not _PATTERNS[decimal].fullmatch(text):
         return None
-    return float(re.sub(rf"[^\deE+\-{decimal}]", "", text).replace(",", "."))
+    number = float(re.sub(rf"[^\deE+\-{decimal}]", "", text).replace(",", "."))
+    return number if math.isfinite(number) else None
 
 
 def any_number(value: Any) -> float | None:
@@ -55,11 +56,12 @@ class Numerals:
 
     Args:
         decimal: the mark, if the user gave it.
-        usual: the mark to assume where both would do, as in `1,234`; None to refuse then.
+        usual: the mark that this kind of file tends to have.
+        sure: whether it is taken without further evidence where both would do, as in `1,234`.
     """
 
-    def __init__(self, decimal: str | None = None, usual: str | None = ".") -> None:
-        self._given, self._usual = decimal, usual
+    def __init__(self, decimal: str | None = None, usual: str = ".", sure: bool = True) -> None:
+        self._given, self._usual, self._sure = decimal, usual, sure
         self._found: dict[str, str] = {}
 
     def mark(self, name: str) -> str | None:
@@ -85,14 +87,24 @@ class Numerals:
             raise InputError(f"{quote(readings[mark].index(None))}, which is not a number")
         if len(readings) == 2 and readings["."] != readings[","]:
             if not any(None in reading for reading in readings.values()):
-                if self._usual is None:
-                    index = int(np.argmax(np.not_equal(*readings.values())))  # type: ignore[arg-type]
+                mark = self._usual
+                if (doubt := self._doubt(readings)) is not None:
                     raise InputError(
-                        f"{quote(index)}, which could be a decimal or thousands; give the decimal "
+                        f"{quote(doubt)}, which could be a decimal or thousands; give the decimal "
                         "mark with decimal='.' or decimal=',' (--decimal)"
                     )
-                mark = self._usual
             self._found[name] = mark
         lookup = np.full(len(values) + 1, math.nan)
         lookup[filled] = readings[mark]
         return lookup[codes]
+
+    def _doubt(self, readings: dict[str, list[Any]]) -> int | None:
+        """A value such as `1,234`, unless the usual mark makes it look like the rest of its column.
+
+        Thousands stand beside plain whole numbers, and decimals beside other decimals.
+        """
+        usual = np.array(readings[self._usual])
+        other = np.array(readings["," if self._usual == "." else "."])
+        first = int(np.argmax(usual != other))
+        beside_whole = ((usual == other) & (usual > 0) & (usual % 1 == 0)).any()
+        return None if self._sure or (usual[first] > other[first]) == beside_whole else first

@@ -49,6 +49,13 @@ def only_candidate(numeric: Sequence[str]) -> str | None:
     return numeric[0] if numeric else None
 
 
+def could_be_counts(values: Sequence[Any]) -> bool:
+    """Whether a column's distinct values are whole numbers that are too large to be codes."""
+    numbers = [any_number(value) for value in values]
+    counts = [n for n in numbers if n is not None and n >= 0 and n.is_integer()]
+    return len(counts) == len(numbers) > 1 and max(counts) > max(len(counts), 5)
+
+
 def count_note(name: str) -> str:
     """Say that a column was taken as the count by its name."""
     return f"column {name} was read as the count"

@@ -41,6 +41,11 @@ def folded(label: str) -> str:
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
 
 
+def loosely(label: str) -> str:
+    """For matching a label to one that the user names: `folded`, and `9.0` as `9`."""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", folded(label))
+
+
 def case_may_matter(label: str) -> bool:
     """Whether a label looks like a genotype, whose letter case has a meaning."""
     return bool(_GENOTYPE.fullmatch(label.casefold()))

@@ -20,7 +20,9 @@ def workbook_source(file: BinaryIO, form: Format, options: Options) -> Source:
         name, rows = _chosen_sheet(book, form.sheet)
     except CalamineError as error:
         raise InputError(f"the workbook cannot be read: {error}") from error
-    source = rows_source(rows, form, options, Numerals(form.decimal), "row")
+    if not options.keep_missing:  # an empty row is then a blank line, not a record without answers
+        rows = [row if any(row.cells) else Row(row.number, ()) for row in rows]
+    source = rows_source(rows, form, options, Numerals(form.decimal, sure=False), "row")
     if form.sheet is None and (others := [repr(n) for n in book.sheet_names if n != name]):
         source.notes.insert(0, f"read sheet {name!r}; sheet= (--sheet) chooses {listing(others)}")
     return source
