@@ -34,12 +34,16 @@ class SparseDesign(Design):
         return (weighted @ self.matrix).toarray()
 
     def quadratic(self, matrix: Floats) -> Floats:
-        height = max(_BLOCK_ENTRIES // self.n_parameters, 1)
+        height = max(_BLOCK_ENTRIES // max(self.n_parameters, 1), 1)
         blocks = (self.matrix[start : start + height] for start in range(0, self.n_cells, height))
         return np.concatenate([block.multiply(block @ matrix).sum(axis=1) for block in blocks])
 
     def rows(self, cells: Integers) -> csr_array:
         return self.matrix[cells]
+
+    def column(self, number: int) -> Floats:
+        """One column of X."""
+        return self._transposed[[number]].toarray()[0]
 
     def in_empty_margin(self, counts: Floats) -> Mask:
         sizes = abs(self._transposed)

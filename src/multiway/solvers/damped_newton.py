@@ -1,0 +1,225 @@
+"""Compiled Levenberg-Marquardt descent of the Poisson deviance under a polynomial predictor.
+
+A cell's log expected count is its offset plus a sum of monomials, each a coefficient times three
+parameters. The last parameter is fixed at 1 and pads the shorter monomials. `starts`,
+`coefficients` and `factors` hold the monomials cell by cell, like a compressed sparse row matrix.
+"""
+
+import numpy as np
+
+from multiway.arrays import Floats, Integers
+from multiway.solvers.jit import compiled
+
+_LEAST_DAMPING = 1e-13
+_MOST_DAMPING = 1e10
+_FLOOR = 1e-3  # keeps a parameter whose cells have all but vanished from leaping
+
+
+@compiled
+def predict(
+    starts: Integers, coefficients: Floats, factors: Integers, offset: Floats, point: Floats
+) -> Floats:
+    """The log expected counts."""
+    logs = offset.copy()
+    for cell in range(len(logs)):
+        for k in range(starts[cell], starts[cell + 1]):
+            product = point[factors[k, 0]] * point[factors[k, 1]] * point[factors[k, 2]]
+            logs[cell] += coefficients[k] * product
+    return logs
+
+
+@compiled
+def _deviance(counts: Floats, log_counts: Floats, logs: Floats) -> float:
+    total = 0.0
+    for cell in range(len(counts)):
+        if counts[cell] > 0:
+            gap = logs[cell] - log_counts[cell]
+            total += counts[cell] * (np.expm1(gap) - gap)
+        else:
+            total += np.exp(logs[cell])
+    return 2 * total
+
+
+@compiled
+def _differentiate(
+    starts: Integers,
+    coefficients: Floats,
+    factors: Integers,
+    point: Floats,
+    jacobian: tuple[Integers, Integers, Floats],
+) -> None:
+    """Fill in the derivative of the log expected counts, as compressed sparse rows."""
+    rows, columns, slopes = jacobian
+    filled = 0
+    for cell in range(len(starts) - 1):
+        for k in range(starts[cell], starts[cell + 1]):
+            for f in range(3):
+                if factors[k, f] < len(point) - 1:
+                    others = point[factors[k, (f + 1) % 3]] * point[factors[k, (f + 2) % 3]]
+                    columns[filled], slopes[filled] = factors[k, f], coefficients[k] * others
+                    filled += 1
+        rows[cell + 1] = filled
+
+
+@compiled
+def _collect(jacobian: tuple[Integers, Integers, Floats], values: Floats, size: int) -> Floats:
+    rows, columns, slopes = jacobian
+    totals = np.zeros(size)
+    for cell in range(len(values)):
+        for k in range(rows[cell], rows[cell + 1]):
+            totals[columns[k]] += slopes[k] * values[cell]
+    return totals
+
+
+@compiled
+def _inform(jacobian: tuple[Integers, Integers, Floats], weights: Floats, matrix: Floats) -> None:
+    """Set the upper triangle of `matrix` to J'WJ."""
+    rows, columns, slopes = jacobian
+    matrix.fill(0.0)
+    for cell in range(len(weights)):
+        for k in range(rows[cell], rows[cell + 1]):
+            i, weighted = columns[k], weights[cell] * slopes[k]
+            matrix[i, i] += weighted * slopes[k]
+            for other in range(k + 1, rows[cell + 1]):
+                j = columns[other]
+                matrix[min(i, j), max(i, j)] += weighted * slopes[other] * (1 + (i == j))
+
+
+@compiled
+def _add_curvature(
+    starts: Integers,
+    coefficients: Floats,
+    factors: Integers,
+    point: Floats,
+    residuals: Floats,
+    matrix: Floats,
+) -> None:
+    """Turn expected information into observed information."""
+    for cell in range(len(residuals)):
+        for k in range(starts[cell], starts[cell + 1]):
+            for f in range(3):
+                i, j = factors[k, (f + 1) % 3], factors[k, (f + 2) % 3]
+                if max(i, j) < len(matrix):
+                    bend = residuals[cell] * coefficients[k] * point[factors[k, f]]
+                    matrix[min(i, j), max(i, j)] -= bend * (1 + (i == j))
+
+
+@compiled
+def _factorise(matrix: Floats) -> bool:
+    """U'DU in place on the upper triangle; False unless positive definite.
+
+    Skipping zeros makes the parameters of a margin as cheap as if they were eliminated.
+    """
+    size = len(matrix)
+    for k in range(size):
+        if not matrix[k, k] > 0:
+            return False
+        for i in range(k + 1, size):
+            if matrix[k, i] != 0:
+                multiple = matrix[k, i] / matrix[k, k]
+                source, target = matrix[k, i:], matrix[i, i:]
+                for j in range(size - i):
+                    target[j] -= multiple * source[j]
+    return True
+
+
+@compiled
+def _solve(factor: Floats, right: Floats) -> Floats:
+    """The solution, with a zero appended for the fixed parameter."""
+    size = len(factor)
+    solution = np.zeros(size + 1)
+    for k in range(size):
+        solution[k] += right[k]
+        multiple = solution[k] / factor[k, k]
+        source, target = factor[k, k + 1 :], solution[k + 1 :]
+        for j in range(size - k - 1):
+            target[j] -= multiple * source[j]
+    for k in range(size - 1, -1, -1):
+        source, known = factor[k, k + 1 :], solution[k + 1 :]
+        rest = solution[k]
+        for j in range(size - k - 1):
+            rest -= source[j] * known[j]
+        solution[k] = rest / factor[k, k]
+    return solution
+
+
+@compiled
+def descend(
+    starts: Integers,
+    coefficients: Floats,
+    factors: Integers,
+    offset: Floats,
+    counts: Floats,
+    point: Floats,
+    damping: float,
+    max_steps: int,
+    tolerance: float,
+) -> tuple[Floats, float, bool]:
+    """Lower the deviance; give the last point, its deviance and whether it is at rest."""
+    size, n_cells = len(point) - 1, len(counts)
+    rows, columns = np.zeros(n_cells + 1, np.int64), np.zeros(factors.size, np.int64)
+    jacobian = rows, columns, np.zeros(factors.size)
+    matrix, scale = np.zeros((size, size)), np.zeros(size)
+    log_counts, expected, gaps = np.zeros(n_cells), np.zeros(n_cells), np.zeros(n_cells)
+    for cell in range(n_cells):
+        log_counts[cell] = np.log(counts[cell]) if counts[cell] > 0 else 0.0
+    logs = predict(starts, coefficients, factors, offset, point)
+    deviance = _deviance(counts, log_counts, logs)
+    if not deviance < np.inf:
+        return point, np.inf, False
+    scoring_steps = 2  # the observed information is rarely positive definite at the start
+    for _ in range(max_steps):
+        for cell in range(n_cells):
+            expected[cell] = np.exp(logs[cell])
+            gaps[cell] = counts[cell] - expected[cell]
+        _differentiate(starts, coefficients, factors, point, jacobian)
+        score = _collect(jacobian, gaps, size)
+        _inform(jacobian, expected, matrix)
+        for i in range(size):
+            scale[i] = matrix[i, i] + _FLOOR
+            matrix[i, i] += damping * scale[i]
+        observed = scoring_steps == 0
+        if observed:
+            _add_curvature(starts, coefficients, factors, point, gaps, matrix)
+        else:
+            scoring_steps -= 1
+        if not _factorise(matrix):
+            scoring_steps = 2
+            damping *= 4
+            continue
+        step = _solve(matrix, score)
+        promise = 0.0
+        for i in range(size):
+            promise += step[i] * (score[i] + damping * scale[i] * step[i])
+
+        # Valleys of a product are curved: bend the step until the logs move as they were meant to.
+        aim = logs.copy()
+        for cell in range(n_cells):
+            for k in range(rows[cell], rows[cell + 1]):
+                aim[cell] += jacobian[2][k] * step[columns[k]]
+        trial, gain = point, 0.0
+        for _ in range(3):
+            trial = trial.copy()
+            for i in range(size):
+                trial[i] += step[i]
+            trial_logs = predict(starts, coefficients, factors, offset, trial)
+            trial_deviance = _deviance(counts, log_counts, trial_logs)
+            gain = deviance - trial_deviance
+            if gain > 0.75 * promise:
+                break
+            for cell in range(n_cells):
+                gaps[cell] = expected[cell] * (aim[cell] - trial_logs[cell])
+            step = _solve(matrix, _collect(jacobian, gaps, size))
+
+        resting = promise < tolerance + 1e-13 * deviance
+        if gain > 0 or (resting and gain > -tolerance - 1e-13 * deviance):
+            point, logs, deviance = trial, trial_logs, trial_deviance
+        if resting and (damping < 1e-9 or not gain > -promise):
+            return point, deviance, True
+        if gain > 0.5 * promise or resting:
+            damping = max(damping / (100 if resting else 8), _LEAST_DAMPING)
+        elif not gain > 0.1 * promise:
+            damping *= 4
+            if damping > _MOST_DAMPING:
+                break
+    return point, deviance, False
