@@ -1,6 +1,9 @@
 from . import constraints as constraints
 from . import datasets as datasets
 from .analysis.analyze import analyze as analyze
+from .analysis.association_plots import correspondence_plot as correspondence_plot
+from .analysis.association_plots import layer_plot as layer_plot
+from .analysis.association_plots import score_plot as score_plot
 from .analysis.comparison import compare as compare
 from .analysis.displays import agreement_chart as agreement_chart
 from .analysis.displays import association_plot as association_plot
