@@ -1,0 +1,214 @@
+"""A table laid out as strata by rows by columns, as the classical methods want it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import TypeAlias
+
+import numpy as np
+
+from multiway.arrays import Floats, Integers
+from multiway.errors import InputError, UnsupportedError, listing, unknown_name
+from multiway.limits import check_array
+from multiway.solvers.fourfold import informative
+from multiway.tables.binary import truth
+from multiway.tables.table import Table, check_table
+from multiway.text import in_words, number
+
+Names: TypeAlias = str | Iterable[str]
+Scores: TypeAlias = Mapping[str, Sequence[float]] | None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The margin of the `given` variables, `x` and `y`, in that order."""
+
+    table: Table
+    x: str
+    y: str
+    given: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def strata(self) -> Floats:
+        """The sample counts as strata by rows by columns."""
+        return self.table.sample_counts.reshape(-1, *self.table.shape[-2:])
+
+    @property
+    def counts(self) -> Floats:
+        """The sample counts as rows by columns."""
+        return self.strata.sum(axis=0)
+
+    @property
+    def stratum_names(self) -> list[str]:
+        """Each stratum's labels."""
+        return [", ".join(cell) for cell in product(*(self.table.levels[v] for v in self.given))]
+
+    def __str__(self) -> str:
+        return f"{self.x} and {self.y}" + (f" given {in_words(self.given)}" if self.given else "")
+
+    def noting(self, *notes: str) -> "Layout":
+        """The same with further notes."""
+        return replace(self, notes=(*self.notes, *notes))
+
+    def occupied(self, keep: int = 0) -> "Layout":
+        """Without the empty levels of `x` and `y`; a variable with `keep` levels is left alone."""
+        layout = self
+        for name, totals in (self.x, self.counts.sum(axis=1)), (self.y, self.counts.sum(axis=0)):
+            if not totals.all() and len(totals) != keep:
+                labels = np.array(self.table.levels[name], dtype=object)
+                table = layout.table.select({name: list(labels[totals > 0])})
+                note = f"empty levels of {name} left out: {listing(labels[totals == 0])}"
+                layout = replace(layout, table=table).noting(note)
+        return layout
+
+    def fourfold(self, method: str) -> "Layout":
+        """The same as 2×2 tables, or a refusal."""
+        layout = self.occupied(keep=2)
+        for name, size in zip((self.x, self.y), layout.table.shape[-2:], strict=True):
+            if size != 2:
+                advice = "; select or merge levels" if size > 2 else ""
+                raise InputError(f"{method} needs two levels of {name}, which has {size}{advice}")
+        return layout
+
+    def noting_fixed_strata(self) -> "Layout":
+        """The same with a note on the strata that carry no information."""
+        strata = self.strata
+        count = np.count_nonzero(strata[~informative(strata)].any(axis=(1, 2)))
+        if not count or not self.given:
+            return self
+        return self.noting(f"{count:,} of the strata add nothing, as their margins fix every cell")
+
+    def complete(self, method: str) -> "Layout":
+        """Refuse structural zeros, which rule out independence."""
+        if self.table.structural_zeros is not None:
+            raise UnsupportedError(
+                f"{method} has no valid form with structural zeros; fit a loglinear model instead"
+            )
+        return self
+
+    def exact(self, method: str) -> "Layout":
+        """Refuse what an exact method cannot count."""
+        self.table.require_whole_counts(method)
+        return self.complete(method)
+
+    def scored(self, name: str, scores: Scores) -> tuple[Floats, list[str]]:
+        """A variable's scores, 1, 2, ... unless given, and notes that state them."""
+        labels = self.table.levels[name]
+        if scores is not None and not isinstance(scores, Mapping):
+            raise InputError(f"give scores by variable, such as {{{name!r}: [1, 2, ...]}}")
+        for other in scores or ():
+            if other not in (self.x, self.y):
+                raise InputError(unknown_name("variable to score", other, (self.x, self.y)))
+        if not scores or name not in scores:
+            notes = self.table.require_order(name)
+            return np.arange(1.0, len(labels) + 1), [f"{notes[0]}, equally spaced"]
+        try:
+            values = np.asarray(scores[name], dtype=float)
+        except (TypeError, ValueError):
+            values = np.array(np.nan)
+        if values.shape != (len(labels),) or not np.isfinite(values).all():
+            raise InputError(f"the scores of {name} must be {len(labels)} numbers, one per level")
+        if len(labels) > 1 and not np.ptp(values):
+            raise InputError(f"the scores of {name} are all equal")
+        pairs = (f"{label} = {number(value)}" for label, value in zip(labels, values, strict=True))
+        return values, [f"scores of {name}: {listing(pairs, 30)}"]
+
+
+def lay_out(table: Table, x: str | None, y: str | None, given: Names | None = ()) -> Layout:
+    """Pick the variables. `x` and `y` default to the only two that are not given.
+
+    `given=None` stands for all the others.
+    """
+    check_table(table)
+    held = [table.variables[axis] for axis in table.axes(given or ())]
+    named = [name for name in (x, y) if name is not None]
+    table.axes([*held, *named])
+    others = [name for name in table.variables if name not in (*held, *named)]
+    if len(named) + len(others) < 2:
+        raise InputError("two variables are needed, besides any that are given")
+    if len(named) < 2 < len(named) + len(others):
+        raise InputError(f"name the row and column variables among {listing(table.variables)}")
+    x = others.pop(0) if x is None else x
+    y = others.pop(0) if y is None else y
+    held = others if given is None else held
+    margin = table.margin(*held, x, y)
+    if not margin.n:
+        raise InputError(f"no record is complete on {in_words(margin.variables)}")
+    summed = [f"summed over {listing(others)}"] if others and given is not None else []
+    return Layout(margin, x, y, tuple(held), (*margin.notes, *summed))
+
+
+def affirmative(labels: Sequence[str]) -> str | None:
+    """The level called yes, true or 1, if there is one."""
+    return next((label for label in labels if truth(label)), None)
+
+
+def level_number(table: Table, name: str, label: object) -> int:
+    """The place of a level."""
+    labels = table.levels[name]
+    if str(label) not in labels:
+        raise InputError(unknown_name(f"level of {name}", label, labels))
+    return labels.index(str(label))
+
+
+@dataclass(frozen=True)
+class Square:
+    """Two classifications on one scale.
+
+    Attributes:
+        labels: the common levels.
+        rows: the place of each level of `x` among them; likewise `columns`.
+        ordered: whether the order of `labels` follows from those of the two variables.
+    """
+
+    layout: Layout
+    labels: tuple[str, ...]
+    rows: Integers
+    columns: Integers
+    ordered: bool
+
+    @property
+    def counts(self) -> Floats:
+        """The sample counts with the agreements on the diagonal."""
+        check_array((len(self.labels),) * 2)
+        counts = np.zeros((len(self.labels),) * 2)
+        counts[np.ix_(self.rows, self.columns)] = self.layout.counts
+        return counts
+
+    def by_cell(self, values: Floats) -> Floats:
+        """Values on the square, cut back to the table's own cells."""
+        return values[..., self.rows[:, None], self.columns]
+
+
+def square(table: Table, x: str | None = None, y: str | None = None) -> Square:
+    """Pair the levels of two variables by label, or by position if they share no label."""
+    layout = lay_out(table, x, y)
+    labels, (rows, columns), ordered, notes = common_scale(layout.table)
+    return Square(layout.noting(*notes), labels, rows, columns, ordered)
+
+
+def common_scale(table: Table) -> tuple[tuple[str, ...], list[Integers], bool, list[str]]:
+    """The levels of all variables, their places there, whether they have an order, and notes."""
+    scales = list(table.levels.values())
+    known = [labels for name, labels in table.levels.items() if table.is_ordered(name)]
+    widest = max([*known, *scales], key=len)
+    union = tuple(dict.fromkeys([*widest, *(label for labels in scales for label in labels)]))
+    if union != widest and len(set(map(str.casefold, union))) < len(union):
+        raise InputError(f"some levels differ only in letter case: {listing(union)}; rename them")
+    if len(union) == sum(table.shape):
+        if len(set(table.shape)) > 1:
+            raise InputError(f"{in_words(table.variables)} do not have the same levels")
+        if len(known) < len(scales):
+            raise InputError(
+                f"{in_words(table.variables)} share no label, and their levels have no known "
+                "order to pair them by; give the order of each"
+            )
+        pairs = listing(" = ".join(labels) for labels in zip(*scales, strict=True))
+        places = [np.arange(len(widest))] * len(scales)
+        return widest, places, True, [f"levels paired by position: {pairs}"]
+    ordered = len(union) < 3 or (widest in known and union == widest)
+    if union != widest and all(label.removeprefix("-").isdecimal() for label in union):
+        union, ordered = tuple(sorted(union, key=int)), True
+    place = {label: index for index, label in enumerate(union)}
+    return union, [np.array([place[label] for label in labels]) for labels in scales], ordered, []
