@@ -113,7 +113,9 @@ def analyze(table: Table, *, response: str | None = None) -> Analysis:
     if reversals:
         sections.append(Summary("Simpson's paradox", reversals))
     if ranking:
-        sections.append(Summary("The usual models for such a table", [ranking.grid()]))
+        sections.append(
+            Summary("The usual models for such a table", [ranking.grid(), *ranking.notes])
+        )
     sections.append(Summary("Search among hierarchical models", [found.grid()]))
     return Analysis(table, best, (*meaning, verdict, *reversals), tuple(sections), found, ranking)
 

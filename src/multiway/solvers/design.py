@@ -5,16 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import lapack
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.limits import MAX_PARAMETERS, check_limit
+from multiway.solvers.cholesky import Cholesky as Cholesky
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-# A column is dependent when this share of its squared length is all that others leave of it.
-_RANK_TOLERANCE = 1e-10
 
 
 class Design(ABC):
@@ -62,43 +59,6 @@ class Design(ABC):
     def check_size(self) -> None:
         """Refuse a design whose information matrix would be too large."""
         check_limit("parameters", self.n_parameters, MAX_PARAMETERS, "use a smaller model")
-
-
-class Cholesky:
-    """Pivoted Cholesky factor of a positive semi-definite matrix, scaled to a unit diagonal."""
-
-    def __init__(self, matrix: Floats, tolerance: float = _RANK_TOLERANCE) -> None:
-        diagonal = matrix.diagonal()
-        self._scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-        scaled = matrix * self._scale
-        scaled *= self._scale[:, None]
-        factor, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=tolerance, overwrite_a=True)
-        self.rank: int = int(rank)
-        self.independent: Integers = pivots[:rank] - 1
-        self._dependent: Integers = pivots[rank:] - 1
-        self._upper: Floats = np.asfortranarray(factor[:rank, :rank])
-        self._beside: Floats = factor[:rank, rank:]
-
-    def solve(self, right: Floats) -> Floats:
-        """A solution with zeros for the dependent unknowns; `right` is a vector or columns."""
-        solution = np.zeros(right.shape)
-        if self.rank:
-            scale = self._scale[self.independent]
-            scaled = lapack.dpotrs(self._upper, (right[self.independent].T * scale).T)[0]
-            solution[self.independent] = (scaled.T * scale).T
-        return solution
-
-    def inverse(self) -> Floats:
-        """The generalised inverse that `solve` applies."""
-        return self.solve(np.eye(len(self._scale)))
-
-    def null_space(self) -> Floats:
-        """Columns spanning the null space, one for each dependent unknown."""
-        basis = np.zeros((len(self._scale), len(self._dependent)))
-        basis[self._dependent, np.arange(len(self._dependent))] = 1
-        if self.rank and len(self._dependent):
-            basis[self.independent] = -lapack.dtrtrs(self._upper, self._beside)[0]
-        return basis * self._scale[:, None] / self._scale[self._dependent]
 
 
 class Span:

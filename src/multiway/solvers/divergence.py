@@ -15,6 +15,8 @@ POWERS = {
 }
 
 _TINY = np.finfo(float).tiny
+_FEW = 256
+_MODEST_COUNT = 1e6
 _CHUNK = 2**15  # temporaries of this size stay in the cache
 
 
@@ -48,5 +50,14 @@ def divergence(observed: Floats, expected: Floats, power: float = 0.0) -> float:
     """The divergence summed over all cells: G² for power 0 and X² for power 1."""
     observed, expected = observed.reshape(-1), expected.reshape(-1)
     chunks = (slice(start, start + _CHUNK) for start in range(0, observed.size, _CHUNK))
-    total = sum(divergence_terms(observed[c], expected[c], power).sum() for c in chunks)
-    return max(float(total), 0.0)
+    return max(sum(_summed(observed[c], expected[c], power) for c in chunks), 0.0)
+
+
+def _summed(observed: Floats, expected: Floats, power: float) -> float:
+    if power == 0 and observed.size > _FEW and observed.max() < _MODEST_COUNT:
+        # Only occupied cells need a logarithm, and modest counts lose no digits to the plain one.
+        occupied = np.flatnonzero(observed > 0)
+        counts = observed.take(occupied)
+        logs = np.log(counts / np.maximum(expected.take(occupied), _TINY * _MODEST_COUNT))
+        return 2 * float((counts * logs).sum() + (expected - observed).sum())
+    return float(divergence_terms(observed, expected, power).sum())

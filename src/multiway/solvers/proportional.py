@@ -16,7 +16,7 @@ from multiway.solvers.margins import ratio, spread_margin, spread_shape
 TOLERANCE = 1e-9
 """The relative error that is left in any cell of any margin."""
 
-_SMALL = 2048  # tables up to this size are summed by `bincount`
+_SMALL = 1024  # tables up to this size are summed by `bincount`
 _TINY = 1e-300
 
 

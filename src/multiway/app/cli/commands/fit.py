@@ -1,11 +1,13 @@
 """`multiway fit`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from multiway.app.cli.input import Names, table_input
 from multiway.app.cli.output import json_option, show
+from multiway.app.cli.terms import save_term_plots, term_options, term_plot_options
 
 if TYPE_CHECKING:
     from multiway.results.base import Result
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 @click.option("--odds-ratios", type=Names(), help="Also print two variables' fitted odds ratios.")
 @click.option("--residuals", metavar="KIND", help="Also print each cell: pearson, adjusted, ...")
 @click.option("--statistic", help="Also test by another divergence, such as pearson.")
+@term_options
+@term_plot_options
 @json_option
 def command(
     table: "Table",
@@ -31,6 +35,8 @@ def command(
     odds_ratios: list[str] | None,
     residuals: str | None,
     statistic: str | None,
+    score_plot: Path | None,
+    layer_plot: Path | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -50,4 +56,5 @@ def command(
         extras["cells"] = CellList(f"Cells, with {residuals} residuals", fitted.cells(residuals))
     if statistic:
         extras["test"] = fitted.test(statistic)
+    save_term_plots(fitted, score_plot, layer_plot)
     show(Extended(fitted, extras), as_json)

@@ -1,0 +1,66 @@
+"""Solving with a positive semi-definite matrix, whose rank may be short."""
+
+from contextlib import suppress
+
+import numpy as np
+from scipy.linalg import lapack
+
+from multiway.arrays import Floats, Integers
+
+# A column is dependent when this share of its squared length is all that others leave of it.
+_RANK_TOLERANCE = 1e-10
+_CLEARLY_POSITIVE = 1e4  # times the tolerance: without pivoting, a nearer pivot proves nothing
+
+
+class Cholesky:
+    """The Cholesky factor of the matrix scaled to a unit diagonal, pivoted if it has to be.
+
+    NumPy does the heavy work where it can: SciPy has a pool of threads of its own, and the two
+    pools slow each other down when they take turns.
+    """
+
+    def __init__(self, matrix: Floats, tolerance: float = _RANK_TOLERANCE) -> None:
+        diagonal = matrix.diagonal()
+        self._scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+        self._scaled = matrix * self._scale
+        self._scaled *= self._scale[:, None]
+        factor, order, self.rank = _factored(self._scaled, tolerance)
+        self.independent: Integers = order[: self.rank]
+        self._dependent: Integers = order[self.rank :]
+        self._upper: Floats = np.asfortranarray(factor[: self.rank, : self.rank])
+        self._beside: Floats = factor[: self.rank, self.rank :]
+
+    def solve(self, right: Floats) -> Floats:
+        """A solution with zeros for the dependent unknowns; `right` is a vector or columns."""
+        solution = np.zeros(right.shape)
+        if self.rank:
+            kept, scale = self.independent, self._scale[self.independent]
+            scaled = (right[kept].T * scale).T
+            if scaled.size > self.rank**2 // 8 and scaled.ndim == 2 and not len(self._dependent):
+                scaled = np.linalg.solve(self._scaled[np.ix_(kept, kept)], scaled)
+            else:
+                scaled = lapack.dpotrs(self._upper, scaled)[0]
+            solution[kept] = (scaled.T * scale).T
+        return solution
+
+    def inverse(self) -> Floats:
+        """The generalised inverse that `solve` applies."""
+        return self.solve(np.eye(len(self._scale)))
+
+    def null_space(self) -> Floats:
+        """Columns spanning the null space, one for each dependent unknown."""
+        basis = np.zeros((len(self._scale), len(self._dependent)))
+        basis[self._dependent, np.arange(len(self._dependent))] = 1
+        if self.rank and len(self._dependent):
+            basis[self.independent] = -lapack.dtrtrs(self._upper, self._beside)[0]
+        return basis * self._scale[:, None] / self._scale[self._dependent]
+
+
+def _factored(matrix: Floats, tolerance: float) -> tuple[Floats, Integers, int]:
+    """The upper factor, the order of its columns, and the rank."""
+    with suppress(np.linalg.LinAlgError):
+        upper = np.linalg.cholesky(matrix).T
+        if upper.diagonal().min(initial=1) ** 2 > _CLEARLY_POSITIVE * tolerance:
+            return upper, np.arange(len(matrix)), len(matrix)
+    upper, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance)
+    return upper, pivots - 1, int(rank)
