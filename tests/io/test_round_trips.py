@@ -8,15 +8,18 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import multiway as mw
 from multiway.io import delimited, frame_sources, tally
+from multiway.io.arrow import coded_array
 from multiway.io.writing import write_csv
 
 LABELS = ["NA", "None", "01", "TRUE", "élevé", "柏", "a,b", 'say "x"', "x;y", "two\nlines", "3-5"]
+LONG = [f"the same start {middle} and the same end" for middle in ("A", "B", "AB")]
 levels = st.lists(st.sampled_from(LABELS), min_size=2, max_size=4, unique=True)
 styles = st.fixed_dictionaries(
     {
@@ -120,3 +123,11 @@ def test_written_labels_are_no_formulas(tmp_path):
     ]
     assert written == ["'=A", "'=1+1", "'+x", "-2", "'@cell", "''=quoted", "it's"]
     assert mw.read(tmp_path / "table.csv") == table
+
+
+@given(st.lists(st.none() | st.text("aé\0", max_size=30) | st.sampled_from(LONG), max_size=150))
+def test_compiled_coding_of_strings_gives_them_back(texts):
+    array = pa.array(["skipped", *texts], pa.large_string())[1:]
+    codes, values = coded_array("A", array, compile_loops=True)
+    assert [None if code < 0 else values[code] for code in codes] == texts
+    assert len(set(values)) == len(values)

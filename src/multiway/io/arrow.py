@@ -16,11 +16,18 @@ from multiway.tables.storage import MISSING
 class ArrowBatch(Batch):
     """Arrow arrays of equal length, by name."""
 
-    def __init__(self, columns: Mapping[str, Any], size: int, place: Callable[[int], str]) -> None:
+    def __init__(
+        self,
+        columns: Mapping[str, Any],
+        size: int,
+        place: Callable[[int], str],
+        compile_loops: bool = False,
+    ) -> None:
         self._columns, self.size, self.place = columns, size, place
+        self._compile_loops = compile_loops
 
     def coded(self, name: str) -> Coded:
-        return coded_array(name, self._columns[name])
+        return coded_array(name, self._columns[name], self._compile_loops)
 
     def numbers(self, name: str, numerals: Numerals) -> Floats:
         array = _whole(self._columns[name])
@@ -29,9 +36,15 @@ class ArrowBatch(Batch):
         return super().numbers(name, numerals)
 
 
-def coded_array(name: str, array: Any) -> Coded:
-    """Code an Arrow array or chunked array."""
+def coded_array(name: str, array: Any, compile_loops: bool = False) -> Coded:
+    """Code an Arrow array or chunked array; `compile_loops` if the data repay loading numba."""
     array = _whole(array)
+    if compile_loops and array.type in (pa.string(), pa.large_string()):
+        from multiway.io.short_strings import coded_strings
+
+        if coded := coded_strings(array):
+            _mark_nulls(coded.codes, array, MISSING)
+            return coded
     if pa.types.is_integer(array.type) and not array.null_count:
         if coded := coded_whole_numbers(_values(array)):
             return coded
@@ -86,8 +99,12 @@ def _values(array: Any) -> np.ndarray[Any, Any]:
 
 def _with_nulls_as(null: float, array: Any, dtype: Any) -> np.ndarray[Any, Any]:
     values = _values(array).astype(dtype)
+    _mark_nulls(values, array, null)
+    return values
+
+
+def _mark_nulls(values: np.ndarray[Any, Any], array: Any, null: float) -> None:
     if array.null_count:
         bits = np.frombuffer(array.buffers()[0], np.uint8)[array.offset // 8 :]
         skip = array.offset % 8
         values[np.unpackbits(bits, count=skip + len(array), bitorder="little")[skip:] == 0] = null
-    return values

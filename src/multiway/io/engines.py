@@ -54,10 +54,11 @@ def tabulate_in_engine(frame: Any, options: Options) -> Table:
     check_limit("variables", len(plan.variables or plan.others), MAX_VARIABLES)
     notes: list[str] = []
     plan = _with_named_count(frame, schema, plan, notes)
-    rows, distinct = _profile(frame, schema, plan)
+    rows = _checked_rows(frame, schema, plan)
     if plan.count and rows <= _MOST_CELLS_FETCHED and not _repeats(frame, plan, plan.count):
         # Such rows are the counts themselves, and their order gives that of the levels.
         return assemble(frame_source(collected(frame).rename_columns(names), options), options)
+    distinct = _distinct_values(frame, [*(plan.variables or plan.others)])
     reasons = _too_varied(distinct, rows, plan)
     kept = [name for name in distinct if name not in reasons]
     source = Source(names, lambda request: iter(()), _declared(schema), notes=notes)
@@ -115,10 +116,9 @@ def _repeats(frame: Any, plan: Plan, count: str) -> bool:
     return bool(floats(collected(groups.select(nw.col("rows").max())), "rows")[0] > 1)
 
 
-def _profile(frame: Any, schema: Schema, plan: Plan) -> tuple[int, dict[str, int]]:
-    """The number of rows and of each column's values, after a check of the counts and weights."""
-    names = [*(plan.variables or plan.others)]
-    measures = {f"k{place}": column(name).n_unique() for place, name in enumerate(names)}
+def _checked_rows(frame: Any, schema: Schema, plan: Plan) -> int:
+    """The number of rows, after a check of the counts and weights."""
+    measures = {}
     for place, name in enumerate(plan.numbers):
         if not schema[name].is_numeric():
             raise InputError(f"{name} holds {schema[name]} values, not numbers")
@@ -135,7 +135,21 @@ def _profile(frame: Any, schema: Schema, plan: Plan) -> tuple[int, dict[str, int
             raise bad_amount(name, plan, math.nan, f"{int(absent):,} of the rows")
         if math.isinf(high) or math.isinf(low) or (low < 0 and name not in plan.replicates):
             raise bad_amount(name, plan, high if math.isinf(high) else low, "some rows")
-    return int(found["rows"]), {name: int(found[f"k{place}"]) for place, name in enumerate(names)}
+    return int(found["rows"])
+
+
+def _distinct_values(frame: Any, names: Sequence[str]) -> dict[str, int]:
+    distinct = {}
+    for batch in _batched(names):
+        (found,) = collected(_keyed(frame, batch).select(nw.all().n_unique())).to_pylist()
+        distinct |= {
+            name: int(found[key]) for name, key in zip(batch, _key_names(batch), strict=True)
+        }
+    return distinct
+
+
+def _batched(names: Sequence[str]) -> list[Sequence[str]]:
+    return [names[at : at + MARGINS_PER_QUERY] for at in range(0, len(names), MARGINS_PER_QUERY)]
 
 
 def _too_varied(distinct: Mapping[str, int], rows: int, plan: Plan) -> dict[str, str]:
@@ -164,19 +178,15 @@ def _value_counts(frame: Any, schema: Schema, names: Sequence[str]) -> dict[str,
     for name in names:
         by_type[name if schema[name] == nw.Unknown else str(schema[name])].append(name)
     uses: dict[str, dict[Any, float]] = {name: defaultdict(float) for name in names}
-    for alike in by_type.values():
-        for start in range(0, len(alike), MARGINS_PER_QUERY):
-            batch = alike[start : start + MARGINS_PER_QUERY]
-            queries = [
-                _keyed(frame, [name])
-                .group_by("k0")
-                .agg(rows=nw.len())
-                .with_columns(of=nw.lit(place))
-                for place, name in enumerate(batch)
-            ]
-            for row in collected(nw.concat(queries)).to_pylist():
-                value = row["k0"] if row["k0"] == row["k0"] else None
-                uses[batch[row["of"]]][value] += row["rows"]
+    for batch in (batch for alike in by_type.values() for batch in _batched(alike)):
+        narrow = _keyed(frame, batch)
+        queries = [
+            narrow.group_by(key).agg(rows=nw.len()).select("rows", value=key, of=nw.lit(place))
+            for place, key in enumerate(_key_names(batch))
+        ]
+        for row in collected(nw.concat(queries)).to_pylist():
+            value = row["value"] if row["value"] == row["value"] else None
+            uses[batch[row["of"]]][value] += row["rows"]
     return uses
 
 

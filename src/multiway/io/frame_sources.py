@@ -26,6 +26,7 @@ from multiway.io.source import (
 )
 
 _BATCH_ROWS = 2**18
+_ROWS_THAT_REPAY_NUMBA = 2**23
 
 
 def is_a(thing: object, module: str, *classes: str) -> bool:
@@ -57,10 +58,12 @@ def frame_source(frame: Any, options: Options) -> Source:
     )
 
 
-class _PandasBatch(Batch):
-    def __init__(self, arrays: Mapping[str, Any], start: int, stop: int) -> None:
+class PandasBatch(Batch):
+    """Some rows of pandas columns; `before` rows of a file come ahead of those columns."""
+
+    def __init__(self, arrays: Mapping[str, Any], start: int, stop: int, before: int = 0) -> None:
         self._arrays, self._rows = arrays, slice(start, stop)
-        self.size, self.place = stop - start, numbered("row", start)
+        self.size, self.place = stop - start, numbered("row", before + start)
 
     def coded(self, name: str) -> Coded:
         import pandas as pd
@@ -71,7 +74,8 @@ class _PandasBatch(Batch):
         if isinstance(array, pd.arrays.ArrowExtensionArray):
             from multiway.io.arrow import coded_array
 
-            return coded_array(name, array.__arrow_array__())
+            long = len(self._arrays[name]) >= _ROWS_THAT_REPAY_NUMBA
+            return coded_array(name, array.__arrow_array__(), long)
         if isinstance(array, np.ndarray) and (coded := coded_whole_numbers(array)):
             return coded
         try:
@@ -91,6 +95,12 @@ class _PandasBatch(Batch):
         return np.array(array.to_numpy(float, na_value=np.nan))
 
 
+def array_of(column: Any) -> Any:
+    """A pandas column's values, without a copy."""
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "Mm"
+    return column.to_numpy() if plain else column.array
+
+
 def _pandas_source(frame: Any, options: Options) -> Source:
     import pandas as pd
 
@@ -108,15 +118,14 @@ def _pandas_source(frame: Any, options: Options) -> Source:
     names = column_names(frame.columns)
     arrays, declared = {}, {}
     for name, (_, column) in zip(names, frame.items(), strict=True):
-        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "Mm"
-        arrays[name] = column.to_numpy() if plain else column.array
+        arrays[name] = array_of(column)
         if isinstance(column.dtype, pd.CategoricalDtype):
             levels = {value: value for value in column.dtype.categories.tolist()}
             declared[name] = Declared(levels, bool(column.dtype.ordered))
 
     def parts(request: Request) -> Iterator[list[Batch]]:
         for start in range(0, len(frame), _BATCH_ROWS):
-            yield [_PandasBatch(arrays, start, min(start + _BATCH_ROWS, len(frame)))]
+            yield [PandasBatch(arrays, start, min(start + _BATCH_ROWS, len(frame)))]
 
     return Source(names, parts, declared)
 
@@ -175,6 +184,7 @@ def _arrow_source(frame: Any) -> Source:
         for start in range(0, len(table), _BATCH_ROWS):
             rows = table.slice(start, _BATCH_ROWS)
             columns = dict(zip(names, rows.columns, strict=True))
-            yield [ArrowBatch(columns, len(rows), numbered("row", start))]
+            long = len(table) >= _ROWS_THAT_REPAY_NUMBA
+            yield [ArrowBatch(columns, len(rows), numbered("row", start), long)]
 
     return Source(names, parts, ordered_levels(names, table.slice(0, 1)))

@@ -1,7 +1,9 @@
 """SPSS, Stata and SAS files, with their value labels and missing codes."""
 
 import io
+import struct
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 import pyreadstat
 
 from multiway.errors import InputError
+from multiway.io.frame_sources import PandasBatch, array_of
 from multiway.io.source import Batch, CodedBatch, Declared, Request, Source, coded_values, numbered
 
 READERS = {
@@ -54,7 +57,25 @@ def labelled_source(origin: Path | bytes, suffix: str) -> Source:
             if size < most or start == about.number_rows:
                 return
 
+    if suffix == ".dta":
+        return Source(list(about.column_names), partial(_stata_parts, origin, about), declared)
     return Source(list(about.column_names), parts, declared)
+
+
+def _stata_parts(origin: Path | bytes, about: Any, request: Request) -> Iterator[Iterable[Batch]]:
+    """Stata's rows have a fixed width, which pandas reads many times quicker than ReadStat."""
+    import pandas as pd
+
+    file = io.BytesIO(origin) if isinstance(origin, bytes) else origin
+    most = _BATCH_VALUES // max(len(about.column_names), 4)
+    try:
+        with pd.read_stata(file, convert_categoricals=False, iterator=True) as reader:
+            for start in range(0, about.number_rows, most):
+                rows = reader.read(most, columns=request.columns)
+                arrays = {name: array_of(column) for name, column in rows.items()}
+                yield [PandasBatch(arrays, 0, len(rows), before=start + 1)]
+    except (ValueError, StopIteration, struct.error) as error:
+        raise InputError(f"it is not a readable .dta file: {error}") from error
 
 
 def _listed(column: Any) -> list[Any]:

@@ -4,7 +4,8 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice
+from functools import cached_property
+from itertools import accumulate, chain, islice
 from typing import Any
 
 import numpy as np
@@ -60,9 +61,15 @@ class Tally:
 
     def uses(self, name: str) -> Floats:
         """The rows that hold each value of a column, and last those that hold a null."""
-        codes, values = self.columns[name]
-        shifted = np.add(codes, 1, dtype=np.intp)
-        return np.roll(np.bincount(shifted, self.rows, len(values) + 1), -1).astype(float)
+        if name not in self._uses:
+            codes, values = self.columns[name]
+            counts = np.bincount(np.add(codes, 1, dtype=np.intp), self.rows, len(values) + 1)
+            self._uses[name] = np.append(counts[1:], counts[0]).astype(float)
+        return self._uses[name]
+
+    @cached_property
+    def _uses(self) -> dict[str, Floats]:
+        return {}
 
     def only(self, names: Iterable[str]) -> "Tally":
         """With these columns alone."""
@@ -204,13 +211,13 @@ def gather(
         names = [name for name in request.categories if all(name in t.columns for t in tallies)]
         return drop_crowded(joined(tallies, names))
 
-    held: list[Tally] = []
+    parts = source.parts(request)
+    held = read_part(next(parts, ()))  # the first part alone settles what the rest need not read
+    if (second := next(parts, None)) is not None:
+        parts = iter(tracked(chain([second], parts), "Reading"))
     threshold = _VALUES_BEFORE_POOLING
-    parts = iter(tracked(source.parts(request), "Reading"))
-    width = 1  # the first part alone settles what the others need not read
-    while window := list(islice(parts, width)):
+    while window := list(islice(parts, 4 * cores())):
         held += (tally for part in in_threads(read_part, window) for tally in part)
-        width = 4 * cores()
         per_entry = len(request.categories) + 8 * len(plan.numbers)
         if sum(tally.size for tally in held) * max(per_entry, 8) > threshold:
             whole = join(held)
