@@ -1,7 +1,7 @@
 """A fit in plain words: what it means, whether it fits, and where it does not."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -31,13 +31,16 @@ def meaning(fit: Fit, *, checked: bool = True) -> list[str]:
     model = fit.model
     if not isinstance(model, Model):
         return [f"{model}."]
-    statements = independences(model)
+    everything = independences(model)
+    statements = [
+        _turned(statement, fit.table.variables) for statement in everything[:_MOST_SENTENCES]
+    ]
     doubt = checked and fits_in_array(fit.table.shape) and is_rejected(fit)
     sentences = [
         f"{statement}{_reservation(fit, statement, len(statements)) if doubt else ''}."
-        for statement in statements[:_MOST_SENTENCES]
+        for statement in statements
     ]
-    sentences += _more(len(statements), "independence")
+    sentences += _more(len(everything), "independence")
     associations = list(_associations(model))
     sentences += associations[:_MOST_SENTENCES] + _more(len(associations), "association")
     return sentences or ["The model leaves the distribution of the variable free."]
@@ -89,6 +92,15 @@ def departures(fit: Fit) -> list[str | Grid]:
     ]
 
 
+def _turned(statement: Independence, variables: Sequence[str]) -> Independence:
+    """In the table's order, with the last variable as the subject: it is often the response."""
+    sides = statement.left, statement.right, statement.given
+    left, right, given = (tuple(sorted(side, key=variables.index)) for side in sides)
+    if len(right) == 1 and (len(left) > 1 or variables.index(right[0]) > variables.index(left[0])):
+        left, right = right, left
+    return Independence(left, right, given)
+
+
 def _reservation(fit: Fit, statement: Independence, n_statements: int) -> str:
     """Nothing if the statement holds; the few strata that break it; or that it is approximate."""
     sides, given = [statement.left, statement.right], statement.given
@@ -101,32 +113,27 @@ def _reservation(fit: Fit, statement: Independence, n_statements: int) -> str:
         rest = [test for test in strata if test not in odd]
         tail = chi_squared_tail(sum(t.statistic for t in rest), sum(t.df or 0 for t in rest))
         if 0 < len(odd) <= min(_MOST_EXCEPTIONS, len(rest)) and tail is not None and tail >= ALPHA:
-            places = (test.name.replace("=", " ", len(given)) for test in odd)
-            return f", except in {in_words(places)}"
+            if len(given) > 1:
+                return f", except where {' or '.join(f'({test.name})' for test in odd)}"
+            levels = (test.name.removeprefix(f"{given[0]}=") for test in odd)
+            return f", except in {given[0]} {in_words(levels)}"
     return ", but only roughly: some association is left that the model does not hold"
 
 
 def _associations(model: Model) -> Iterator[str]:
-    pairs = [generator for generator in model.generators if len(generator) == 2]
-    if len(pairs) == 1:
-        yield f"{pairs[0][0]} is associated with {pairs[0][1]}{_sameness(model)}."
-    elif pairs:
-        partners: dict[str, list[str]] = {}
-        for first, second in pairs:
-            partners.setdefault(first, []).append(second)
-        for name, others in partners.items():
-            yield f"{name} is associated with {named(others)}{_sameness(model)}."
+    partners: dict[str, list[str]] = {}
+    for first, second in (generator for generator in model.generators if len(generator) == 2):
+        partners.setdefault(first, []).append(second)
+    for name, others in partners.items():
+        yield f"{name} is associated with {named(others)}."
     for generator in model.generators:
         if len(generator) > 2:
             *modifiers, first, second = generator
             yield f"The association of {first} and {second} varies with {named(modifiers)}."
     for term in model.terms:
         yield f"The term {':'.join(map(str, term))} gives the association a pattern."
-
-
-def _sameness(model: Model) -> str:
-    alone = len(model.variables) == 2 or model.terms
-    return "" if alone else ", in the same way whatever the other variables are"
+    if len(model.variables) > 2 and not model.terms and max(map(len, model.generators)) == 2:
+        yield "No association varies with a third variable."
 
 
 def _more(count: int, noun: str) -> list[str]:

@@ -80,12 +80,23 @@ class Space:
     def smallest(self) -> Model:
         return self.tidy(Model((*self.forced, *((name,) for name in self.table.variables))))
 
+    @property
+    def is_small(self) -> bool:
+        return self.table.size <= _SMALL_TABLE and len(self.table.variables) <= _SMALL_VARIABLES
+
     def uniform(self, order: int) -> Model:
         """The model with every term of this order that is allowed."""
         model = Model(tuple(combinations(self.table.variables, order)))
         for term in self.forbidden:
             model = model.removing(term)
         return self.tidy(Model((*model.generators, *self.smallest.generators)))
+
+    def name_of(self, model: Model) -> str:
+        """A short name for a model that a search may start from."""
+        order, variables = max(map(len, model.generators)), len(self.table.variables)
+        if sum(len(g) == order for g in model.generators) < math.comb(variables, order):
+            return str(model)
+        return "mutual" if order == 1 else "saturated" if order == variables else f"{order}-way"
 
     def tidy(self, model: Model) -> Model:
         """The same model, written in the order of the table's variables."""
@@ -128,6 +139,7 @@ class Scorer:
     def __init__(self, space: Space, criterion: str) -> None:
         table, zeros = space.table, space.table.structural_zeros
         self._space = space
+        self._progress = iter(tracked(count(), "Searching, models tried"))
         self._scores = ModelScores(table.sample_counts, None if zeros is None else ~zeros)
         self._penalty = 2.0 if criterion == "aic" else math.log(table.n)
         self._design_effect = fit(table, "mutual").family.design_effect() if table.weighted else 1
@@ -136,6 +148,7 @@ class Scorer:
         """The score; anything from `bound` up if the penalty alone reaches that."""
         if model is None:
             return math.inf
+        next(self._progress)
         generators = self._space.axes(model)
         try:
             penalty = self._penalty * self._scores.n_parameters(generators)
@@ -172,10 +185,9 @@ def _starts(space: Space, scorer: Scorer, direction: str) -> list[Model]:
         return [space.smallest if direction == "forward" else _largest(space)]
     starts = [space.smallest]
     variables = len(space.table.variables)
-    thorough = space.table.size <= _SMALL_TABLE and variables <= _SMALL_VARIABLES
     for order in range(2, min(space.max_clique or variables, variables) + 1):
         model, last = space.uniform(order), scorer(starts[-1])
-        if not thorough and (space.table.size > _SMALL_TABLE or scorer(model, last) >= last):
+        if not space.is_small and (space.table.size > _SMALL_TABLE or scorer(model, last) >= last):
             break
         starts.append(model)
     return [model for model in dict.fromkeys(starts) if space.holds(model)] or starts[:1]
@@ -187,13 +199,13 @@ def _walk(space: Space, scorer: Scorer, model: Model, direction: str) -> list[Fi
     On a large table a move is tried again only when its last gain leads the field; all are tried
     before the walk stops.
     """
-    path = [FittedStep(f"start: {model}", model, scorer(model), space.table)]
+    path = [FittedStep(f"start: {space.name_of(model)}", model, scorer(model), space.table)]
     gains: dict[Move, float] = {}
-    for _ in tracked(count(), "Searching"):
+    while True:
         score, best, best_gain = path[-1].score, None, _GAIN
         moves = sorted(space.moves(model, direction), key=lambda m: -gains.get(m, math.inf))
         for move in moves:
-            if best and space.table.size > _SMALL_TABLE and gains.get(move, math.inf) <= best_gain:
+            if best and not space.is_small and gains.get(move, math.inf) <= best_gain:
                 break
             gains[move] = score - scorer(space.after(move, model), score)
             if gains[move] > best_gain + _GAIN:
@@ -221,7 +233,7 @@ def _leap(space: Space, scorer: Scorer, model: Model, score: float) -> Move | No
 def _walk_by_tests(space: Space, model: Model, direction: str, alpha: float) -> list[FittedStep]:
     """Moves are ranked by the textbook p-value, and accepted by the calibrated one."""
     current = fit(space.table, model)
-    path = [FittedStep(f"start: {model}", model, math.nan, space.table)]
+    path = [FittedStep(f"start: {space.name_of(model)}", model, math.nan, space.table)]
     for _ in tracked(count(), "Searching"):
         visited = {step.model for step in path}
         ways = ("backward", "forward") if direction == "both" else (direction,)
