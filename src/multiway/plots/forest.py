@@ -9,7 +9,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.limits import check_limit
-from multiway.plots import style
+from multiway.plots import fonts, style
 from multiway.plots.plot import Plot
 from multiway.results.estimate import Estimate, Estimates
 from multiway.text import number
@@ -43,8 +43,10 @@ def estimates_plot(
         label=label,
         fitted=fitted,
     )
-    longest = max(map(len, _names(estimates, pooled)), default=0)
-    size = size or (5.6 + 0.08 * longest, 1.3 + 0.26 * rows)
+    longest = max(
+        (fonts.width(name, style.SMALL_SIZE) for name in _names(estimates, pooled)), default=0
+    )
+    size = size or (5.6 + longest / 72, 1.4 + 0.26 * rows)
     data: dict[str, Any] = {"estimates": estimates, "pooled": list(pooled)}
     data |= {} if fitted is None else {"fitted": fitted}
     return Plot(painter, ax=ax, size=size, title=estimates.title, data=data)

@@ -3,6 +3,7 @@
 import io
 import os
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from html import escape
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from multiway.errors import InputError, check_choice
 from multiway.files import written_whole
-from multiway.plots import style
+from multiway.plots import fonts, style
 from multiway.results.base import plain
 from multiway.text import printable
 
@@ -26,8 +27,9 @@ MAX_DPI = 1200
 MAX_PIXELS = 2**27
 """Pixels in a PNG: half a gigabyte while it is drawn."""
 
-_UNDATED: dict[str, dict[str, Any]] = {
-    "png": {"pil_kwargs": {"compress_level": 3}},
+# No dates, so that files repeat; and flat colours pack best and fastest as runs.
+_FORMAT_OPTIONS: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 1, "compress_type": zlib.Z_RLE}},
     "svg": {"metadata": dict.fromkeys(["Creator", "Date", "Format", "Type"])},
     "pdf": {"metadata": {"CreationDate": None}},
 }
@@ -99,7 +101,7 @@ class Plot:
             raise InputError(f"dpi must lie between 10 and {int(most):,} here, not {dpi!r}")
         content = io.BytesIO()
         with _styled():
-            self.figure().savefig(content, format=format, dpi=dpi, **_UNDATED[format])
+            self.figure().savefig(content, format=format, dpi=dpi, **_FORMAT_OPTIONS[format])
         return content.getvalue()
 
     def svg(self) -> str:
@@ -181,3 +183,5 @@ def _keep_text_plain(ax: "Axes") -> None:
     for text in ax.findobj(Text):
         text.set(parse_math=False, usetex=False)
         text.set_text("\n".join(map(printable, text.get_text().split("\n"))))
+        if len(families := fonts.families(text.get_text())) > 1:
+            text.set_fontfamily(families)

@@ -7,6 +7,9 @@ from typing import NamedTuple
 from multiway.arrays import Floats
 from multiway.plots import fonts, style
 
+DASHES = (2, 1.5)
+"""The lengths of a dash and of the gap after it."""
+
 
 class NoRoom(Exception):
     """The picture does not fit the page; a larger page would do."""

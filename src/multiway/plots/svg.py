@@ -5,7 +5,7 @@ from html import escape
 from itertools import zip_longest
 
 from multiway.plots import fonts, style
-from multiway.plots.scene import Circles, Paint, Rectangles, Scene, Segments, Shape, Text
+from multiway.plots.scene import DASHES, Circles, Paint, Rectangles, Scene, Segments, Shape, Text
 
 _ANCHORS = {0: "start", 0.5: "middle", 1: "end"}
 
@@ -39,7 +39,7 @@ def _elements(shape: Shape) -> Iterable[str]:
         return _painted("circle", places, shape.paints, shape.tips)
     if isinstance(shape, Segments):
         path = "".join("M{:.2f} {:.2f}L{:.2f} {:.2f}".format(*e) for e in shape.ends.tolist())
-        dashes = ' stroke-dasharray="2 1.5"' if shape.dashed else ""
+        dashes = ' stroke-dasharray="{} {}"'.format(*DASHES) if shape.dashed else ""
         return [f'<path d="{path}" stroke="{shape.colour}" pointer-events="none"{dashes}/>']
     points = " ".join(f"{x:.2f},{y:.2f}" for x, y in shape.points.tolist())
     tag = "polyline" if shape.paint[0] == "none" else "polygon"

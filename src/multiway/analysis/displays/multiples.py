@@ -210,10 +210,12 @@ def _step(subject: Subject, rule: Shading, counts: bool) -> Panel:
 def _parts_of_fit(fit: Fit, by: Sequence[str]) -> tuple[Any, Any]:
     """G² by stratum, and the df if the model is fitted in each stratum on its own."""
     family, table, axes = fit.family, fit.table, fit.table.axes(by)
-    if len(family.pairs[0]) != table.size:
-        raise UnsupportedError("this fit has too many cells to divide its G² among strata")
-    terms = divergence_terms(family.observed, family.expected, 0)
-    g2 = np.maximum(margin(terms.reshape(table.shape), axes), 0)
+    codes, observed = table.cells()
+    expected, totals = family.fitted.storage.at(codes), family.fitted.margin(by).counts
+    # An empty cell adds twice its expected count, so only the others need to be visited.
+    terms = divergence_terms(observed, expected, 0) - 2 * expected
+    strata = np.ravel_multi_index(codes[list(axes)], totals.shape)
+    g2 = np.maximum(2 * totals + np.bincount(strata, terms, totals.size).reshape(totals.shape), 0)
     model = fit.model
     hierarchical = isinstance(model, Model) and not model.terms
     if hierarchical and all(set(by) <= set(generator) for generator in model.generators):
@@ -229,7 +231,8 @@ def _small_mosaic(cells: Cells, rule: Shading, counts: bool) -> Mosaic:
 
 
 def _small_room(cells: Cells) -> tuple[float, float]:
-    return room_for(cells, alternating(list(cells.levels)), (165, 130))
+    width, height = room_for(cells, alternating(list(cells.levels)), (165, 130))
+    return min(width, 700), min(height, 600)
 
 
 def _picked(levels: Mapping[str, Sequence[str]], *names: str) -> dict[str, Sequence[str]]:
