@@ -16,7 +16,7 @@ from multiway.solvers.fibre import Fibre
 MAX_SIMULATED_CELLS = 5_000
 """Cells with a positive fit for which the most unusual cell is simulated."""
 
-_WORK = 10**6
+_WORK = 4 * 10**5
 _NORMAL_FROM = 10  # the variance of a count from which its score is close to normal
 _EXACT_FIT = 1e-9
 
@@ -85,11 +85,13 @@ def _simulated_largest(fibre: Fibre, scores: CellScores, simulation: Simulation)
         size = simulation.size(sampler.cost + scores.cost, _WORK)
         sampler.prepare(size)
         return scores(sampler(rng, size))
+    if len(fibre.cells) >= conditional.SLOW_CHAIN_CELLS:
+        return None
     from multiway.inference.chain_p import run_chain
 
     if (chain := conditional.moving_chain(fibre)) is None:
         return None
-    size = simulation.size(chain.sweep + scores.cost, _WORK)
+    size = simulation.size(chain.sweep + scores.cost, 3 * _WORK)
     run = run_chain(chain, scores, size, rng, simulation)
     return run.statistics if run.mixed else None
 

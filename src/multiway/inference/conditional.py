@@ -35,6 +35,9 @@ MAX_ENUMERATED = 2**25
 MAX_CHAIN_CELLS = 20_000
 """Cells with a positive fit on which a chain is tried by default."""
 
+SLOW_CHAIN_CELLS = 1_000
+"""Cells from which an approximation that holds its level is preferred to a chain."""
+
 FRACTIONAL = PValue(
     None, "chi-squared is unreliable here, and fractional counts cannot be simulated"
 )
@@ -43,7 +46,7 @@ STUCK = PValue(None, "too sparse for chi-squared, and simulation finds too few o
 
 _QUICK_ENUMERATION = 2**18
 _MOST_ENUMERATED_DF = 24
-_APPROXIMATED_FROM = 2_000  # cells on which a chain would be slow
+_SLOW_DIRECT_CELLS = 10_000
 _FEWEST_SWEEPS = 20
 
 
@@ -57,7 +60,7 @@ def divergence_p(fibre: Fibre, observed: float, power: float, simulation: Simula
     if p := settled_p(fibre, statistic, observed if power == 0 else None):
         return p
     approximation = partial(large_sparse_p, fibre, observed, power)
-    if simulation.samples is None and _is_slow(fibre, statistic):
+    if simulation.samples is None and _is_slow(fibre):
         return approximation() or sampled_p(fibre, statistic, simulation)
     p = sampled_p(fibre, statistic, simulation)
     return p if p.value is not None else approximation() or p
@@ -175,7 +178,7 @@ def _is_affordable(cost: float, simulation: Simulation) -> bool:
     return simulation.samples is not None or cost * FEWEST_SAMPLES <= MAX_WORK
 
 
-def _is_slow(fibre: Fibre, statistic: Statistic) -> bool:
+def _is_slow(fibre: Fibre) -> bool:
     if has_direct_draws(fibre):
-        return (DirectSampler(fibre).cost + statistic.cost) * 999 > WORK
-    return len(fibre.cells) > _APPROXIMATED_FROM
+        return len(fibre.cells) >= _SLOW_DIRECT_CELLS
+    return len(fibre.cells) >= SLOW_CHAIN_CELLS

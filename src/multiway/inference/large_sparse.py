@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
+from multiway.inference.monte_carlo import UpperBound
 from multiway.inference.trust import has_leverage
 from multiway.results.p_value import PValue
 from multiway.solvers.fibre import Fibre
@@ -18,7 +19,9 @@ from multiway.solvers.poisson_moments import term_moments
 
 _FEWEST_DF = 100
 _MOST_SKEWNESS = 0.6
-_MOST_DOUBT = 0.5
+_MOST_DOUBT = 0.3
+_DECISIVE = 1e-3
+_METHOD = "large-sparse approximation given the margins"
 
 
 class Shape(NamedTuple):
@@ -35,11 +38,19 @@ def large_sparse_p(fibre: Fibre, statistic: float, power: float) -> PValue | Non
     if fibre.df < _FEWEST_DF or power <= -1 or not has_leverage(fibre):
         return None
     shape = conditional_shape(fibre, power)
-    if not (shape.doubt <= _MOST_DOUBT and abs(shape.skewness) <= _MOST_SKEWNESS):
+    if not abs(shape.skewness) <= _MOST_SKEWNESS:
         return None
-    df = 8 / max(shape.skewness, 1e-3) ** 2
-    scaled = df + (statistic - shape.mean) / shape.deviation * np.sqrt(2 * df)
-    return PValue(float(chdtrc(df, max(scaled, 0))), "large-sparse approximation given the margins")
+    score = (statistic - shape.mean) / shape.deviation
+    if shape.doubt <= (_MOST_DOUBT if power == 0 else _MOST_DOUBT / 2):
+        return PValue(_tail(score, shape.skewness), _METHOD)
+    # Moments that are too rough for a p-value may still leave no doubt about a misfit.
+    p = _tail((score - shape.doubt) / 2, _MOST_SKEWNESS)
+    return UpperBound(p, f"{_METHOD}, widened for its error") if p <= _DECISIVE else None
+
+
+def _tail(score: float, skewness: float) -> float:
+    df = 8 / max(skewness, 1e-3) ** 2
+    return float(chdtrc(df, max(df + score * np.sqrt(2 * df), 0)))
 
 
 def conditional_shape(fibre: Fibre, power: float) -> Shape:
@@ -53,7 +64,8 @@ def conditional_shape(fibre: Fibre, power: float) -> Shape:
     ruu = m.euu + slope / root
     rruu = m.eeuu - m.ee + 2 * slope * m.euuu + slope**2 / expected
     rrr = m.eee + 3 * slope * m.eeu + 3 * slope**2 * m.euu + slope**3 / root
-    variance = rr.sum() + leverage @ (ruu**2 - rruu) / 2
+    rru = m.eeu + 2 * slope * m.euu + slope**2 / root
+    variance = rr.sum() + leverage @ (ruu**2 - rruu + fibre.smooth(rru * root)) / 2
     if variance <= 0:
         return Shape(np.nan, np.nan, np.nan, np.inf)
     deviation = np.sqrt(variance)

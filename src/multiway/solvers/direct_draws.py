@@ -16,6 +16,7 @@ from multiway.solvers.random_tables import random_tables
 
 _MOST_COMPILED_RECORDS = 2**21  # the compiled loops look factorials up
 _MOST_UNCOMPILED_WORK = 10**6  # cells that NumPy draws in less time than numba takes to load
+_COMPILED_FROM_CELLS = 100
 _RECORDS_PER_DRAW = 14  # records dealt one by one in the time of one hypergeometric draw
 
 
@@ -67,7 +68,8 @@ class DirectSampler:
     def prepare(self, samples: int) -> None:
         """Choose the loops that suit a run of this many tables."""
         if self._shares is None and self._n <= _MOST_COMPILED_RECORDS:
-            self._compiled = samples * self._size > _MOST_UNCOMPILED_WORK
+            many = samples * self._size > _MOST_UNCOMPILED_WORK
+            self._compiled = many or self._size >= _COMPILED_FROM_CELLS
 
     def __call__(self, rng: np.random.Generator, size: int) -> Integers:
         if self._shares is not None:

@@ -13,7 +13,9 @@ def enumerate_fibre(fibre: Fibre, budget: int) -> Integers | None:
     With the basis in echelon form, choosing the multiple of one more move settles the cells up
     to the start of the next move.
     """
-    if fibre.basis is None:
+    # A low guess at the number of tables spares most of the attempts that would fail.
+    log_tables = np.log1p(1.5 * np.sort(fibre.expected)[: fibre.df]).sum()
+    if log_tables > np.log(max(budget, 1) / len(fibre.cells)) or fibre.basis is None:
         return None
     totals = _fixed_totals(fibre, fibre.basis)
     targets = fibre.counts @ totals

@@ -15,6 +15,7 @@ from multiway.solvers.fibre import Fibre
 
 _MOST_MOVES = 2**16
 _HIGHEST_ORDER = 6
+_CHEAP_LATTICE = 128
 _PILOT = 512
 _BREEDING_ROUNDS = 2
 _ZERO = 1e-9
@@ -40,7 +41,9 @@ class MoveFinder:
         fibre = self._fibre
         crowding = self._occupied @ fibre.expected / fibre.n
         size = int(min(fibre.df * min(4 / crowding**3, 200) + 20, _MOST_MOVES))
-        basis = fibre.short_basis
+        # Cubes alone reach everywhere in a hierarchical model that has lost no cell.
+        whole = isinstance(fibre.design, CornerDesign) and len(fibre.cells) == fibre.design.n_cells
+        basis = None if whole and len(fibre.cells) > _CHEAP_LATTICE else fibre.short_basis
         kept = csr_array(np.zeros((0, len(fibre.cells))) if basis is None else basis, dtype=float)
         moves = self._best([kept, *self._cube_moves(2 * size)], size)
         for _ in range(_BREEDING_ROUNDS if moves.shape[0] else 0):

@@ -9,7 +9,6 @@ from multiway.arrays import Floats
 from multiway.solvers.divergence import divergence_terms
 
 _LARGEST_MEAN = 150.0  # from here on, a term is chi-squared on 1 df but for a bias in 1/mean
-_GRID = 1_500
 
 
 class Moments(NamedTuple):
@@ -31,12 +30,13 @@ class Moments(NamedTuple):
 def term_moments(expected: Floats, power: float) -> Moments:
     """The moments for each positive expected count; `power` must exceed -1."""
     capped = np.minimum(expected, _LARGEST_MEAN)
-    if len(capped) <= _GRID:
+    points = int(32 * len(capped) ** 0.25)  # keeps the summed error far below the deviation
+    if len(capped) <= points:
         moments = _summed(capped, power)
     else:
         logs = np.log(capped)
-        grid = np.linspace(logs.min(), logs.max() + 1e-9, _GRID)
-        below, beyond = np.divmod((logs - grid[0]) / (grid[-1] - grid[0]) * (_GRID - 1), 1)
+        grid = np.linspace(logs.min(), logs.max() + 1e-9, points)
+        below, beyond = np.divmod((logs - grid[0]) / (grid[-1] - grid[0]) * (points - 1), 1)
         at = below.astype(np.intp)
         known = _summed(np.exp(grid), power)
         moments = Moments(*(values[at] + beyond * np.diff(values)[at] for values in known))
