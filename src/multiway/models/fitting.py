@@ -31,6 +31,7 @@ def fit(
     covariates: Mapping[str, Any] | None = None,
     weights: str = "marginal",
     blocks: Sequence[Sequence[str]] | None = None,
+    estimator: str = "ml",
 ) -> Fit:
     """Fit a loglinear, association or graphical model. Variables it does not name are summed out.
 
@@ -46,7 +47,19 @@ def fit(
         covariates: arrays or tables of cell values, by the names that the model text uses.
         weights: how the scores of `RC` are normalised: "marginal" or "uniform".
         blocks: for a chain graph, the blocks of variables from explanatory to response.
+        estimator: "ml", or for a loglinear model "minimum-chi-squared", "neyman" or "gsk".
     """
+    if estimator != "ml":
+        from multiway.models.marginal.estimators import with_estimator
+
+        design: dict[str, Any] = {
+            "sampling": sampling,
+            "fixed": fixed,
+            "offset": offset,
+            "blocks": blocks,
+        }
+        terms: dict[str, Any] = {"scores": scores, "covariates": covariates, "weights": weights}
+        return with_estimator(fit(table, model, **design, **terms), estimator)
     check_table(table)
     fixed = [fixed] if isinstance(fixed, str) else list(fixed)
     table.axes(fixed)

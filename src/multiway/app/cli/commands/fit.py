@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @click.argument("model")
 @click.option("--sampling", help="poisson, multinomial or product-multinomial.")
 @click.option("--fixed", type=Names(), default=[], help="The margin that sampling fixed.")
+@click.option("--estimator", default="ml", help="ml, minimum-chi-squared, neyman or gsk.")
 @click.option("--coefficients", is_flag=True, help="Also print the coefficients.")
 @click.option("--coding", default="sum", show_default=True, help="sum or reference.")
 @click.option("--odds-ratios", type=Names(), help="Also print two variables' fitted odds ratios.")
