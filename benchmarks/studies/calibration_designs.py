@@ -56,8 +56,20 @@ def rough(*shape, spread):
     return np.exp(np.random.default_rng(0).normal(0, spread, shape))
 
 
+_PARSED = {}
+
+
+def fitted(model, table):
+    """`model` is text, parsed only once, or a function from a table to a fit."""
+    if callable(model):
+        return model(table).family
+    result = mw.fit(table, _PARSED.get((model, table.shape), model))
+    _PARSED[model, table.shape] = result.model
+    return result.family
+
+
 def fit(model, table, seed):
-    family = (model(table) if callable(model) else mw.fit(table, model)).family
+    family = fitted(model, table)
     if family.df == 0:
         return PValue.chi_squared(0, 0), None
     p = calibration.fit_p_value(family, 0, Simulation(seed=seed, most=TABLES))
@@ -65,7 +77,7 @@ def fit(model, table, seed):
 
 
 def nested(smaller, larger, table, seed):
-    small, large = (mw.fit(table, model).family for model in (smaller, larger))
+    small, large = (fitted(model, table) for model in (smaller, larger))
     df = large.design.span(small.face).rank - small.span.rank
     p = calibration.nested_p_value(small, large, df, Simulation(seed=seed, most=TABLES))
     return p, chi_squared_tail(small.g2 - large.g2, df)
@@ -73,9 +85,9 @@ def nested(smaller, larger, table, seed):
 
 def any_cell(model, table, seed):
     """Whether any cell is flagged; the textbook flags an adjusted residual beyond 2."""
-    result = mw.fit(table, model)
-    p = calibration.cell_p_values(result.family, Simulation(seed=seed, most=TABLES))
-    flagged = np.abs(residuals(result.family, "adjusted")).max() > 2
+    family = fitted(model, table)
+    p = calibration.cell_p_values(family, Simulation(seed=seed, most=TABLES))
+    flagged = np.abs(residuals(family, "adjusted")).max() > 2
     return PValue(float(np.nanmin(p)), "most unusual cell"), 0.0 if flagged else 1.0
 
 

@@ -17,7 +17,7 @@ from multiway.solvers.random_tables import random_tables
 _MOST_COMPILED_RECORDS = 2**21  # the compiled loops look factorials up
 _MOST_UNCOMPILED_WORK = 10**6  # cells that NumPy draws in less time than numba takes to load
 _COMPILED_FROM_CELLS = 100
-_RECORDS_PER_DRAW = 14  # records dealt one by one in the time of one hypergeometric draw
+_RECORDS_PER_DRAW = 4  # records dealt one by one in the time of one hypergeometric draw
 
 
 class Join(NamedTuple):
@@ -58,7 +58,7 @@ class DirectSampler:
         self._places = built.transpose(np.argsort(order)).reshape(-1)[fibre.cells]
         self._size = counts.size
         later = self._joins[1:]
-        by_cell = sum(min(len(strata), self._n) * (urns.shape[1] - 1) for strata, urns in later)
+        by_cell = sum((len(strata) - len(urns)) * (urns.shape[1] - 1) for strata, urns in later)
         by_record = self._n * len(later) / _RECORDS_PER_DRAW
         self._by_record = by_record < by_cell
         self.cost = min(by_record, by_cell) + self._size / 8

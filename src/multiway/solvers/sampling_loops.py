@@ -16,7 +16,8 @@ from multiway.solvers.jit import compiled
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _MIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_FEW_DRAWS = 6  # up to this many items, drawing one at a time beats inverting the distribution
+_LANES = 64  # tables drawn side by side
+_NEGLIGIBLE = 1e-18
 
 
 def seed_from(rng: np.random.Generator) -> np.uint64:
@@ -43,35 +44,45 @@ def _uniform(state: Any) -> tuple[Any, float]:
 
 
 @compiled
-def _hypergeometric(good: int, total: int, taken: int, logs: Floats, state: Any) -> tuple[Any, int]:
-    """Inversion, searching outwards from the mode."""
-    bad = total - good
-    if taken == total or good == 0 or bad == 0:
-        return state, min(good, taken)
-    if min(taken, good) <= _FEW_DRAWS:
-        marked, found = max(taken, good), 0
-        for drawn in range(min(taken, good)):
-            state, u = _uniform(state)
-            found += u * (total - drawn) < marked - found
-        return state, found
-    mode = int((taken + 1.0) * (good + 1.0) / (total + 2.0))
-    # The four cells of the 2 × 2 table at the mode.
-    a, b, c, d = mode, good - mode, taken - mode, bad - taken + mode
-    margins = logs[good] + logs[bad] + logs[taken] + logs[total - taken] - logs[total]
-    chance = math.exp(margins - logs[a] - logs[b] - logs[c] - logs[d])
-    state, u = _uniform(state)
-    u -= chance
-    above, below, step = chance, chance, 0.0
-    while u > 0 and above + below > 0:
-        step += 1
-        rising, falling = (a + step) * (d + step), (b + step) * (c + step)
-        inverse = 1 / (rising * falling)
-        above *= (b - step + 1) * (c - step + 1) * falling * inverse
-        below *= (a - step + 1) * (d - step + 1) * rising * inverse
-        u -= above + below
-    if u > 0:
-        return state, mode
-    return state, mode + int(step) * (1 - 2 * (u + below > 0))
+def _hypergeometric(
+    good: Floats, total: Floats, taken: Floats, logs: Floats, state: Any, work: Floats
+) -> Any:
+    """Put in `work[0]` a draw for each lane, by inversion outwards from the mode.
+
+    All lanes step together and without a branch, so that the processor can vectorise them.
+    """
+    a, b, c, d, left = work[0], work[1], work[2], work[3], work[4]
+    above, below, moved = work[5], work[6], work[7]
+    for i in range(len(good)):  # the four cells of the 2 × 2 table at the mode
+        a[i] = np.floor(np.divide((taken[i] + 1) * (good[i] + 1), total[i] + 2))
+        b[i], c[i] = good[i] - a[i], taken[i] - a[i]
+        d[i] = total[i] - good[i] - c[i]
+    for i in range(len(good)):
+        rows = logs[np.uint32(good[i])] + logs[np.uint32(c[i] + d[i])]
+        columns = logs[np.uint32(taken[i])] + logs[np.uint32(b[i] + d[i])]
+        cells = logs[np.uint32(a[i])] + logs[np.uint32(b[i])]
+        cells += logs[np.uint32(c[i])] + logs[np.uint32(d[i])]
+        above[i] = rows + columns - cells - logs[np.uint32(total[i])]
+    for i in range(len(good)):
+        state, u = _uniform(state)
+        above[i] = below[i] = math.exp(above[i])
+        left[i], moved[i] = u - above[i], 0
+    step, searching = 0.0, True
+    while searching:
+        step, searching = step + 1, False
+        for i in range(len(good)):
+            rising, falling = (a[i] + step) * (d[i] + step), (b[i] + step) * (c[i] + step)
+            inverse = np.divide(1.0, rising * falling)
+            up = above[i] * ((b[i] - step + 1) * (c[i] - step + 1) * falling * inverse)
+            down = below[i] * ((a[i] - step + 1) * (d[i] - step + 1) * rising * inverse)
+            rest = left[i] - up - down
+            found = (left[i] > 0) & (rest <= 0)
+            moved[i] += found * (step if left[i] <= up else -step)
+            above[i], below[i], left[i] = up, down, rest
+            searching |= (rest > 0) & (up + down > _NEGLIGIBLE)
+    for i in range(len(good)):
+        a[i] += moved[i]
+    return state
 
 
 @compiled
@@ -85,36 +96,47 @@ def deal_cells(
     tables: Integers,
 ) -> None:
     """Fill `tables`, sharing each cell's count among the next levels by hypergeometric draws."""
-    old = np.empty(shapes[-1, 0] * shapes[-1, 2], dtype=np.int64)
-    new, left = np.empty_like(old), np.empty_like(urns)
-    totals = np.empty(shapes[:, 1].max(), dtype=np.int64)
-    for sample in range(len(tables)):
+    lanes = min(len(tables), _LANES)
+    old = np.empty((shapes[-1, 0] * shapes[-1, 2], lanes))
+    new, left = np.empty_like(old), np.empty((len(urns), lanes))
+    work, total = np.empty((8, lanes)), np.empty(lanes)
+    waiting = np.empty(shapes[:, 1].max(), dtype=np.int64)
+    for first_sample in range(0, len(tables), lanes):
+        for at in range(len(urns)):
+            left[at].fill(urns[at])
+        for level in range(shapes[0, 2]):
+            old[level].fill(urns[level])
         first_cell, first_urn = 1, shapes[0, 2]
-        for level in range(first_urn):
-            old[level] = urns[level]
         for join in range(1, len(shapes)):
-            cells, count, levels = shapes[join, 0], shapes[join, 1], shapes[join, 2]
-            for stratum in range(count):
-                totals[stratum] = 0
-                for at in range(first_urn + stratum * levels, first_urn + (stratum + 1) * levels):
-                    left[at] = urns[at]
-                    totals[stratum] += urns[at]
+            cells, levels = shapes[join, 0], shapes[join, 2]
+            waiting.fill(cells // shapes[join, 1])
             for cell in range(cells):
                 stratum, taken = strata[first_cell + cell], old[cell]
-                total = totals[stratum]
-                totals[stratum] -= taken
+                urn = first_urn + stratum * levels
+                waiting[stratum] -= 1
+                total.fill(0)
                 for level in range(levels):
-                    at, drawn = first_urn + stratum * levels + level, 0
-                    if taken:
-                        state, drawn = _hypergeometric(left[at], total, taken, logs, state)
-                        total -= left[at]
-                        left[at] -= drawn
-                        taken -= drawn
-                    new[cell * levels + level] = drawn
+                    for i in range(lanes):
+                        total[i] += left[urn + level, i]
+                for level in range(levels):
+                    good = left[urn + level]
+                    # A stratum's last cell takes what is left, and so does a cell's last level.
+                    drawn = good if waiting[stratum] == 0 else taken
+                    if waiting[stratum] and level < levels - 1:
+                        state = _hypergeometric(good, total, taken, logs, state, work)
+                        drawn = work[0]
+                    share = new[cell * levels + level]
+                    for i in range(lanes):
+                        share[i] = drawn[i]
+                    for i in range(lanes):
+                        total[i] -= good[i]
+                        good[i] -= share[i]
+                        taken[i] -= share[i]
             old, new = new, old
-            first_cell, first_urn = first_cell + cells, first_urn + count * levels
-        for column in range(len(places)):
-            tables[sample, column] = old[places[column]]
+            first_cell, first_urn = first_cell + cells, first_urn + shapes[join, 1] * levels
+        for i in range(min(lanes, len(tables) - first_sample)):
+            for column in range(len(places)):
+                tables[first_sample + i, column] = old[np.uint64(places[column]), i]
 
 
 @compiled
