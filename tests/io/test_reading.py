@@ -151,6 +151,12 @@ def test_blanks_of_a_pivot_table_are_zeros():
     assert read(",x,y,z\na,12,,3\nb,,7,–").counts.tolist() == [[12, 0, 3], [0, 7, 0]]
 
 
+@pytest.mark.parametrize("names", ["# of visits,Sex", "Q1:,Q2:", "Exported:,today\nA,B"])
+def test_names_are_told_from_comments(names):
+    table = read(f"{names}\n1,M\n2,F\n1,F\n1,M")
+    assert (",".join(table.variables), table.n) == (names.split("\n")[-1], 4)
+
+
 def test_total_may_be_a_true_level():
     table = read("Knee,Ok,n\nPartial,y,9\nPartial,n,4\nTotal,y,30\nTotal,n,4")
     assert table.levels["Knee"] == ("Partial", "Total")
@@ -204,6 +210,7 @@ def test_two_readings_name_the_option_that_decides(text, option, n):
         (",x,y\na,12,\nb,30,7", "missing in line 2, column 3"),
         (",x,y\na,12,4\na,30,7", "same labels"),
         ("x,y,Hair\n12,40,a\n30,7,b\n9,21,c", "could hold counts"),
+        ("g,cases,total\na,10,50\nb,20,60", "total in line 2, column 3 is 50"),
         ("A,count\nx,0\ny,0", "every count is zero"),
         ("A,B\n", "no rows"),
         ("", "empty"),

@@ -52,8 +52,13 @@ def filled_down(tally: Tally, names: Sequence[str], notes: list[str]) -> Tally:
     return whole
 
 
-def without_totals(tally: Tally, names: Sequence[str], plan: Plan, notes: list[str]) -> Tally:
-    """Leave out the rows that are labelled as totals and equal the sum of the rows they cover."""
+def without_totals(
+    tally: Tally, names: Sequence[str], plan: Plan, notes: list[str], crossed: bool
+) -> Tally:
+    """Leave out the rows that are labelled as totals and equal the sum of the rows they cover.
+
+    In a `crossed` layout, a "Total" that exceeds the sum is a fault too, as in cases and total.
+    """
     counts = tally.frequencies
     columns = {name: by_label(tally.columns[name]) for name in names}
     blank = np.array([column.codes == MISSING for column in columns.values()])
@@ -64,10 +69,10 @@ def without_totals(tally: Tally, names: Sequence[str], plan: Plan, notes: list[s
         marked[:, -1] = True
     while marked.any():
         sums, terms = _covered(list(columns.values()), tally, marked, blank)
-        totals = marked.any(axis=0)
+        totals = np.asarray(marked.any(axis=0))
         near = np.isclose(counts, sums, rtol=0.1, atol=0) & (terms > 1)
         # "Total" may be a true level, as beside "Partial": then its counts are no sums.
-        telling = near | (blank.any(axis=0) & (terms > 1))
+        telling = near | (blank.any(axis=0) & (terms > 1)) | (crossed & (counts > sums))
         alone = marked & (marked.sum(axis=0) == 1)
         true_levels = [
             axis

@@ -139,7 +139,7 @@ def _checked_rows(frame: Any, schema: Schema, plan: Plan) -> int:
 
 
 def _distinct_values(frame: Any, names: Sequence[str]) -> dict[str, int]:
-    distinct = {}
+    distinct: dict[str, int] = {}
     for batch in _batched(names):
         (found,) = collected(_keyed(frame, batch).select(nw.all().n_unique())).to_pylist()
         distinct |= {

@@ -138,7 +138,7 @@ def _names_a_column(options: Options, frame: Any) -> bool:
 def _crosstab_source(frame: Any) -> Source:
     """A frame whose index and columns are both named, as `pandas.crosstab` makes."""
     down, across = np.indices(frame.shape).reshape(2, -1)
-    columns = {}
+    columns: dict[str, Coded] = {}
     for index, positions in ((frame.index, down), (frame.columns, across)):
         for depth, name in enumerate(index.names):
             codes, values = coded_values(index.get_level_values(depth).tolist())

@@ -13,7 +13,7 @@ from multiway.errors import InputError
 from multiway.io.arrow import ArrowBatch, is_ordered, ordered_levels
 from multiway.io.source import Batch, Coded, Declared, Request, Source, column_names, numbered
 
-_BATCH_ROWS = 2**18
+_BATCH_ROWS = 2**20
 _BATCH_VALUES = 2**24
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 

@@ -15,7 +15,8 @@ from multiway.errors import InputError, MultiwayError
 from multiway.io.assembly import assemble
 from multiway.io.layouts import Format
 from multiway.io.options import Count, LevelLists, Missing, Names, Options, as_list
-from multiway.io.source import Source
+from multiway.io.roles import is_count_name
+from multiway.io.source import CodedBatch, Request, Source
 from multiway.io.spelling import folded
 from multiway.tables.table import Table
 
@@ -26,10 +27,12 @@ _LABELLED = {".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"}
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _UNREAD = {".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".zip", ".rds", ".rda", ".rdata"}
 _SIGNATURES = {
-    b"PAR1": ".parquet",
+    b"PAR1\x15": ".parquet",
     b"PK\3\4": ".xlsx",
     b"\xd0\xcf\x11\xe0": ".xls",
     b"$FL2": ".sav",
+    b"<stata_d": ".dta",
+    b"\x1f\x8b": ".gz",
 }
 
 
@@ -94,8 +97,6 @@ def columns(path: Readable, *, name: str | None = None, **form: Any) -> list[str
 
 
 def _count_column(source: Source) -> str:
-    from multiway.io.roles import is_count_name
-
     return next(filter(is_count_name, source.names), source.names[-1])
 
 
@@ -106,8 +107,6 @@ def _renames(asked: list[str], source: Source) -> bool:
 
 def _renamed(source: Source, options: Options, asked: list[str]) -> Table:
     """Read a cross-table under the names that the user gives its variables."""
-    from multiway.io.source import CodedBatch, Request
-
     ((batch,),) = source.parts(Request(source.names, []))
     names = [*map(str, asked), source.names[-1]]
     coded = dict(zip(names, map(batch.coded, source.names), strict=True))
@@ -168,27 +167,15 @@ def _not_found(path: Path) -> str:
 def _source(
     origin: Path | bytes, name: str, form: Format, options: Options, stack: ExitStack
 ) -> Source:
-    suffix = Path(name).suffix.lower()
-    if isinstance(origin, Path) and origin.is_dir():
-        suffix, file = ".parquet", io.BytesIO()
-    else:
-        if isinstance(origin, Path) and not origin.is_file():  # a pipe can be read only once
-            origin = origin.read_bytes()
-        file: BinaryIO = io.BytesIO(origin) if isinstance(origin, bytes) else origin.open("rb")
-        stack.enter_context(file)
-        if not (start := file.read(4)):
-            raise InputError("the file is empty")
-        if suffix in _UNREAD:
-            raise InputError(
-                f"{suffix} files cannot be read; save the data as CSV, Excel or Parquet"
-            )
-        suffix = _SIGNATURES.get(start, suffix)
-        file.seek(0)
+    """Hand the file to the reader of its format; each reader's library is imported on need."""
+    if isinstance(origin, Path) and not (origin.is_file() or origin.is_dir()):
+        origin = origin.read_bytes()  # a pipe can be read only once
+    suffix = _kind(origin, name)
     if form.sheet is not None and suffix not in _WORKBOOKS:
         raise InputError("sheet= is for workbooks, and this is none")
-    if suffix in (".parquet", ".pq", *_LABELLED) and form.layout == "cross":
+    if suffix in (".parquet", *_LABELLED) and form.layout == "cross":
         raise InputError("only text files and workbooks can hold a cross-table")
-    if suffix in (".parquet", ".pq"):
+    if suffix == ".parquet":
         from multiway.io.parquet import parquet_source
 
         return parquet_source(origin)
@@ -196,6 +183,7 @@ def _source(
         from multiway.io.labelled import labelled_source
 
         return labelled_source(origin, suffix)
+    file = stack.enter_context(_binary(origin))
     if suffix in _WORKBOOKS:
         from multiway.io.workbooks import workbook_source
 
@@ -205,3 +193,21 @@ def _source(
     if suffix in _COMPRESSED:
         file = stack.enter_context(import_module(_COMPRESSED[suffix]).open(file))
     return delimited_source(file, form, options, spaced=".csv" not in name.lower())
+
+
+def _kind(origin: Path | bytes, name: str) -> str:
+    """The suffix that the file's first bytes call for, or else its own."""
+    if isinstance(origin, Path) and origin.is_dir():
+        return ".parquet"
+    suffix = Path(name).suffix.lower()
+    with _binary(origin) as file:
+        start = file.read(8)
+    if not start:
+        raise InputError("the file is empty")
+    if suffix in _UNREAD:
+        raise InputError(f"{suffix} files cannot be read; save the data as CSV, Excel or Parquet")
+    return next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), suffix)
+
+
+def _binary(origin: Path | bytes) -> BinaryIO:
+    return io.BytesIO(origin) if isinstance(origin, bytes) else origin.open("rb")

@@ -1,4 +1,4 @@
-"""Which columns are counts, ids or measurements, and so are not variables."""
+"""The marks of a count, an id and a measurement in a column's name and values."""
 
 import math
 import re

@@ -12,6 +12,7 @@ from multiway.io.source import Batch, CodedBatch, coded_values, column_names
 from multiway.io.spelling import is_total
 
 _ROWS_INSPECTED = 200
+_LONGEST_ASIDE = 12  # rows in a block of titles or remarks
 _COMMENT = re.compile(r"#\s|##|//|```|[^:]+:$")
 _FOOTNOTE = re.compile(r"(?i)(sources?|notes?|quelle|fuente)\s*:|[*#†©]+\s|```")
 _UNIT = re.compile(r"|:?[-–—=]+:?|\(\D*\)|\[\D*\]")
@@ -54,7 +55,7 @@ def find_header(rows: Sequence[Row], header: int | None, noun: str) -> int:
 
 def _in_preamble(rows: Sequence[Row], index: int, width: int) -> bool:
     """Whether a row lies in a block that a blank row parts from a table below."""
-    for end in range(index + 1, min(index + 12, len(rows) - 2)):
+    for end in range(index + 1, min(index + _LONGEST_ASIDE, len(rows) - 2)):
         if not any(rows[end].cells):
             below = [row for row in rows[end : end + _ROWS_INSPECTED] if any(row.cells)]
             if width == 1:  # a blank in a single column is a missing answer
@@ -85,7 +86,11 @@ def _is_title(row: Row, below: Sequence[Row], width: int) -> bool:
     """Whether a row is a title, a comment, or names of groups of columns above their own names."""
     filled, following = row.filled, below[0]
     if _COMMENT.match(row.cells[filled[0]]) and len(filled) <= 2:
-        return True
+        # As wide as the data, it may be names such as "# of visits", unless names follow.
+        later = range(min(len(below) - 1, _LONGEST_ASIDE))
+        return len(filled) < width or any(
+            _is_label_row(below[i], below[i + 1 :]) for i in later[:-1]
+        )
     if len(filled) == 1 < width:  # unless it names the one column beside row numbers
         return not (width == 2 and filled == [1] and any_number(following.at(0)) is not None)
     if len(following.filled) <= len(filled) and len(set(row.cells) - {""}) == len(filled):
@@ -109,29 +114,29 @@ def skipped_note(rows: Iterable[Row], noun: str, where: str) -> list[str]:
 def footer_start(rows: Sequence[Row], drop_total: bool = False) -> int:
     """The index at which blank rows, footnotes and a row of totals follow the data."""
     end = len(rows)
-    wide = any(len(row.filled) > 1 for row in rows[:_ROWS_INSPECTED])
     while end:
-        start = end
-        while start and len(rows[start - 1].filled) == 1 and end - start < 10:
-            start -= 1
         last = rows[end - 1]
-        if not any(last.cells) or (start < end and _FOOTNOTE.match(last.cells[last.filled[0]])):
+        if not last.filled or (len(last.filled) == 1 and _FOOTNOTE.match("".join(last.cells))):
             end -= 1
-        elif (
-            wide
-            and 0 < start < end
-            and not any(rows[start - 1].cells)
-            and all(
-                _is_new(row, rows[:start]) and not is_total(row.cells[row.filled[0]])
-                for row in rows[start:end]
-            )
-        ):
-            end = start
+        elif remarks := _remarks_before(rows, end):
+            end -= remarks
         elif drop_total and end > 2 and _is_total_row(last, rows[: end - 1]):
             end, drop_total = end - 1, False
         else:
             break
     return end
+
+
+def _remarks_before(rows: Sequence[Row], end: int) -> int:
+    """How many rows before `end` are lone texts that a blank row parts from wider data."""
+    start = end
+    while start and len(rows[start - 1].filled) == 1 and end - start < _LONGEST_ASIDE:
+        start -= 1
+    if start in (0, end) or rows[start - 1].filled:
+        return 0
+    data = rows[:start]
+    apart = all(_is_new(row, data) and not is_total("".join(row.cells)) for row in rows[start:end])
+    return end - start if apart and any(len(row.filled) > 1 for row in data) else 0
 
 
 def _is_new(row: Row, above: Sequence[Row]) -> bool:

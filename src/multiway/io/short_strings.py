@@ -32,7 +32,7 @@ def coded_strings(array: Any) -> Coded | None:
 
 
 @compiled
-def _word(words: Any, start: int, length: int) -> Any:
+def _word(words: Any, start: Any, length: Any) -> Any:
     """Up to eight bytes from `start`, padded with zeros."""
     at = min(start, len(words) - 1)
     half = np.uint64(4 * max(min(length, _WORD), 0))  # a shift by all 64 bits is undefined

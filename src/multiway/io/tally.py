@@ -126,7 +126,7 @@ def _cell_numbers(codes: Sequence[Integers], shape: Sequence[int]) -> Integers:
     """Each entry's place in an array that has the nulls first along every axis."""
     # Narrow unsigned arithmetic is the quickest; a null wraps around, and the offset wraps it back.
     kind = np.uint16 if math.prod(shape) < 2**16 else np.uint32
-    numbers = codes[0].astype(kind)
+    numbers: Any = codes[0].astype(kind)
     for column, size in zip(codes[1:], shape[1:], strict=True):
         numbers *= size
         np.add(numbers, column, out=numbers, dtype=kind, casting="unsafe")

@@ -48,7 +48,7 @@ def _chosen_sheet(book: Any, wanted: str | int | None) -> tuple[str, list[Row]]:
 
 
 def _rows(book: Any, name: str) -> list[Row]:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     first = sheet.start[0] + 1 if sheet.start else 1
     texts: dict[tuple[type, Any], str] = {}
 
