@@ -187,7 +187,7 @@ def test_strata_with_zeros_get_no_constant():
 
 def test_the_forest_plot_of_a_fit():
     data = displays.odds_ratio_plot(mw.fit(load("berkeley"), "two-way")).to_dict()
-    assert data["estimates"]["Dept A"]["estimate"] == pytest.approx(512 * 19 / (313 * 89))
+    assert data["estimates"]["Dept: A"]["estimate"] == pytest.approx(512 * 19 / (313 * 89))
     assert data["pooled"][0]["estimate"] == pytest.approx(0.9046968)
     assert data["fitted"] == pytest.approx([0.904955] * 6, rel=1e-5)
 

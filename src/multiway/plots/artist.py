@@ -32,7 +32,7 @@ class SceneArtist(Artist):
         if not self.get_visible() or self.axes is None:
             return
         area = self.axes.bbox
-        pixels = float(renderer.points_to_pixels(1.0))
+        pixels = np.asarray(renderer.points_to_pixels(1.0)).item()
         scene = self._scene_for(area.width / pixels, area.height / pixels)
         zoom = area.width / scene.width
         to_canvas = Affine2D().scale(zoom, -zoom).translate(area.x0, area.y1)
@@ -98,8 +98,8 @@ def _outline(text: str, bold: bool) -> Path:
         starts = [fonts.width(text[:place], 1, bold) for place in range(len(text))]
         corners = [np.add(path.vertices, (x, 0)) for path, x in zip(digits, starts, strict=True)]
         return Path(np.vstack(corners), np.concatenate([np.asarray(d.codes) for d in digits]))
-    corners, codes = text_to_path.get_text_path(_font(fonts.families(text), 1, bold), text)
-    return Path(np.reshape(corners, (-1, 2)) / text_to_path.FONT_SCALE, codes)
+    points, codes = text_to_path.get_text_path(_font(fonts.families(text), 1, bold), text)
+    return Path(np.reshape(points, (-1, 2)) / text_to_path.FONT_SCALE, codes)
 
 
 @lru_cache(maxsize=64)

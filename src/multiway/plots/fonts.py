@@ -52,7 +52,8 @@ def wrapped(
 ) -> tuple[str, ...]:
     """At most `most` lines that fit `room`. One word may run on as far as `longest`."""
     lines = [""]
-    for piece in _PIECES.findall(one_line(text)[:2000]):
+    text = text if len(text) <= 2000 else text[:1500] + text[-500:]  # more than any room holds
+    for piece in _PIECES.findall(one_line(text)):
         full = width((lines[-1] + piece).rstrip(), size, bold) > room
         if lines[-1] and full and len(lines) < most:
             lines.append("")

@@ -92,7 +92,12 @@ def paint_estimates(
     for row, middle, low, high in np.column_stack([rows, centre, lower, upper])[len(separate) :]:
         ax.fill([low, middle, high, middle], row + np.array([0, 0.3, 0, -0.3]), color=style.INK)
     if fitted is not None:
-        ring = {"markerfacecolor": "none", "markersize": 7, "clip_on": False, "label": "fitted"}
+        ring: dict[str, Any] = {
+            "markerfacecolor": "none",
+            "markersize": 7,
+            "clip_on": False,
+            "label": "fitted",
+        }
         ax.plot(np.clip(fitted, left, right), rows[own], "o", color=style.SERIES[1], **ring)
         ax.legend(loc="lower left", bbox_to_anchor=(1, 1), borderaxespad=0, handletextpad=0)
 

@@ -63,8 +63,8 @@ class Fourfold:
             Segments(cross),
             Rectangles(np.array([frame]), [("none", PLAIN[1])]),
         ]
-        for level, way in enumerate((-1, 1)):
-            away = way * (half + _BORDER / 2 + 1)
+        for level, sign in enumerate((-1, 1)):
+            away = sign * (half + _BORDER / 2 + 1)
             scene.texts += [
                 Text(x, y + away, _fitted(rows[level], frame), _SIZE),
                 Text(x + away, y, _fitted(columns[level], frame), _SIZE, turned=True),

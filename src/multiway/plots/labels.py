@@ -51,6 +51,11 @@ class Lettering:
         return float(self._measures[self.along].max())
 
     @property
+    def is_whole(self) -> bool:
+        """Whether no label has lost its middle."""
+        return not any("…" in line for lines in self.lines for line in lines)
+
+    @property
     def _is_wrapped(self) -> bool:
         return any(len(lines) > 1 for lines in self.lines)
 
@@ -133,8 +138,9 @@ class Band:
             named = np.ptp(placing.spans, axis=1).sum() / (np.ptp(spans, axis=2).sum() or 1)
             complete = len(placing.levels) >= (spans[..., 0].size if tier else len(labels))
             near = drift <= (_DRIFT if lettering.along else 3 * _DRIFT)
-            options.append(((complete, near, min(named, 1 if tier else 0.6)), lettering, drift))
-            if complete and near and named >= 0.6:
+            merits = (complete, near, lettering.is_whole, min(named, 1 if tier else 0.6))
+            options.append((merits, lettering, drift))
+            if all(merits) and named >= 0.6:
                 break
         _, lettering, drift = max(options, key=lambda option: option[0])
         lane = 3.5 + (0 if drift < 1.5 else min(2 + 0.4 * drift, 16))
@@ -263,7 +269,9 @@ def _letterings(
             ]
             yield Lettering(lines, points, True)
     room = round(float(np.clip(0.24 * (frame.height if flat else frame.width), 50, 150)))
-    for points, most in ((size, 4), (size - 1, 2), (size - 1, 1), (_SMALLEST, 1)):
-        wider = room * (1 if most > 2 else 1.3)
-        lines = [fonts.wrapped(label, points, wider, most, longest=1.3 * room) for label in labels]
+    ways = [(size, 4, 1), (size - 1, 4, 1.5), (size - 1, 2, 1.5), (size - 1, 1, 1.5)]
+    for points, most, share in (*ways, (_SMALLEST, 1, 1.5)):
+        lines = [
+            fonts.wrapped(label, points, share * room, most, False, 1.5 * room) for label in labels
+        ]
         yield Lettering(lines, points, False)

@@ -18,6 +18,7 @@ from multiway.plots.tiling import Tiling
 from multiway.text import number
 
 _COUNT_SIZE = 7.5
+_MANY_ZEROS = 40
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,20 @@ def room_for(
     """The width and height at which a table's tiles and labels can be read."""
     columns = math.prod(compress(cells.observed.shape, across))
     rows = cells.observed.size // columns
-    width, height = max(0.8 * least[0], 14 * columns), max(0.8 * least[1], 10.5 * rows)
-    width, height = min(width, 1300), min(height, 1100)
-    for labels, way in zip(cells.levels.values(), across, strict=True):
-        longest = max(fonts.width(label[:60], 8.5) for label in labels)
-        if way:
-            height += 30 + (min(longest / 5, 40) if longest > 60 else 0)
+    inner = [max(min(24 * columns, 420), 14 * columns), max(min(24 * rows, 400), 10.5 * rows)]
+    margins = [0.0, 0.0]
+    for (name, labels), way in zip(cells.levels.items(), across, strict=True):
+        lengths = np.array([fonts.width(label[:120], 8.5) for label in labels])
+        if way:  # long labels wrap into about three lines
+            needed = np.clip(lengths / 2.2, np.minimum(lengths, 55), 110).sum() + 6 * len(labels)
+            margins[1] += 30 + min(10 * (lengths.max() // 90), 40)
         else:
-            width += 20 + min(longest, 110)
-    return max(least[0], width), max(least[1], height)
+            needed = 16 * np.ceil(lengths / 100).sum()
+            margins[0] += 20 + min(lengths.max(), 120)
+        named = fonts.width(name[:120], 8.5, True) + 15
+        inner[not way] = max(inner[not way], min(max(needed, named), 600))
+    width, height = np.clip(inner, 0.8 * np.array(least), (1300, 1100)) + margins
+    return max(least[0], float(width)), max(least[1], float(height))
 
 
 def mark_radius(tiling: Tiling, frame: Box) -> float:
@@ -84,6 +90,7 @@ def add_tiles(
     line = 0.5 if radius > 1.5 else 0.35
     scene.shapes.append(Rectangles(boxes[solid], list(compress(paints, solid)), tips, line))
     if (zero := cells.observed.reshape(-1) == 0).any():
+        radius = min(radius, 1.5) if zero.sum() > _MANY_ZEROS else radius
         discs = np.column_stack([centres[zero], np.full(zero.sum(), radius)])
         fills = [
             ("none", "none") if not can else EMPTY if paint == PLAIN else paint

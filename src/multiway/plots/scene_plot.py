@@ -121,8 +121,10 @@ def add_heading(
         return box
     y, small = box.y, min(style.TEXT_SIZE, size - 1)
     for text, points, bold in [(title, size, True), *((line, small, False) for line in lines)]:
+        long = fonts.width(text, points, bold) > 1.8 * box.width
+        points, most = (min(points, 7.5), 6) if long else (points, 3)
         colour, step = style.INK if bold else style.MUTED, (fonts.LINE + 0.15) * points
-        for part in fonts.wrapped(text, points, box.width, 3, bold):
+        for part in fonts.wrapped(text, points, box.width, most, bold):
             scene.texts.append(Text(box.x, y + step / 2, part, points, 0, colour, bold))
             y += step
     return box.inset(top=y - box.y + 2 * size - 13)

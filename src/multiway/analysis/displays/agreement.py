@@ -51,7 +51,7 @@ def agreement_chart(
         del reaches["near"]
     layers = {layer: _within(counts, reach) for layer, reach in reaches.items()}
     most, exact = (layers[layer][:, 2] @ layers[layer][:, 3] for layer in ("all", "exact"))
-    b, agreement = exact / most if most else np.nan, kappa(table, *raters).estimate
+    b, agreement = float(exact / most) if most else np.nan, kappa(table, *raters).estimate
     line = f"B = {number(b, 3)},  kappa = {number(agreement, 3)};  n = {number(table.n, 6)}"
     picture = AgreementChart((raters[0], raters[1]), paired.labels, layers)
     heading = f"Agreement of {raters[0]} and {raters[1]}"

@@ -140,7 +140,7 @@ def partial_mosaics(
             place = tuple(map(tuple.index, (table.levels[name] for name in by), labels))
             part = {"g2": float(g2[place]), "df": None if df is None else int(df[place])}
             line = f"G² = {part['g2']:,.2f}" + ("" if df is None else f" on {part['df']:,} df")
-            name = ", ".join(map("{} {}".format, by, labels))
+            name = ", ".join(map("{}: {}".format, by, labels))
             total = f"{'total' if table.weighted else 'n'} = {number(cells.observed.sum())}"
             panels.append(Panel(_small_mosaic(cells, rule, counts), name, f"{line};  {total}"))
             strata.append({"stratum": dict(zip(by, labels, strict=True)), **part})

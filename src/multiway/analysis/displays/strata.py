@@ -120,10 +120,10 @@ def _stratum_ratios(
     strata = math.prod(table.shape[axis] for axis in table.axes(given))
     check_limit("strata", strata, most, "name fewer variables to divide by")
     layout = lay_out(table, *pair, given).fourfold("an odds ratio")
-    found_ratios = odds_ratios(layout.table, *pair, by=given, level=level)
-    names = [f"{given[0]} {name}" if len(given) == 1 else name for name in layout.stratum_names]
-    columns = (getattr(found_ratios, name) for name in ("estimate", "se", "lower", "upper"))
-    return layout, Estimates("Odds ratios", names if given else ["All"], *columns, level=level)
+    ratios = odds_ratios(layout.table, *pair, by=given, level=level)
+    names = [f"{given[0]}: {name}" if len(given) == 1 else name for name in layout.stratum_names]
+    columns = ratios.estimate, ratios.se, ratios.lower, ratios.upper
+    return layout, Estimates("Odds ratios", names if given else ["All"], *columns, level)
 
 
 def _in_words(values: Floats) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from multiway.models.fitting import fit as fit_model
 from multiway.plots.cells import MAX_SPLITS, MAX_TILES, Cells
 from multiway.plots.shading import Shading
 from multiway.results import residuals as residual_kinds
-from multiway.results.family import Family
 from multiway.results.fit import Fit
 from multiway.tables.table import Table, check_table
 from multiway.text import number
@@ -157,7 +156,7 @@ class Judging:
             table.levels,
             table.counts,
             margin.expected.reshape(table.shape) * (table.total / table.n if table.weighted else 1),
-            residual_kinds.residuals(cast(Family, margin), self.residuals).reshape(table.shape),
+            residual_kinds.residuals(margin, self.residuals).reshape(table.shape),
             p_values.reshape(table.shape),
             np.ones(table.shape, dtype=bool) if impossible is None else ~impossible,
             self.residual_name,
