@@ -44,10 +44,11 @@ class Independence:
         return f"{named(self.left)} {verb} independent of {named(self.right)}{given}"
 
 
-def named(variables: Iterable[str]) -> str:
+def named(variables: Iterable[str], conjunction: str = "and") -> str:
     """`A, B and C`; a long list is cut short."""
     variables = list(variables)
-    return in_words(variables) if len(variables) <= _MOST_NAMED else listing(variables, 6)
+    short = len(variables) <= _MOST_NAMED
+    return in_words(variables, conjunction) if short else listing(variables, 6)
 
 
 class Vertices:
@@ -83,7 +84,9 @@ class Vertices:
 
 def interactions(model: Model) -> list[tuple[str, ...]]:
     """The sets of variables that the model joins: its generators, then its structured terms."""
-    terms = (tuple(name for factor in term for name in factor.variables) for term in model.terms)
+    terms = [tuple(name for factor in term for name in factor.involved) for term in model.terms]
+    if any(not factor.variables for term in model.terms for factor in term):
+        terms.append(tuple(sorted(model.variables)))  # a cell covariate may join any
     return [*model.generators, *terms]
 
 

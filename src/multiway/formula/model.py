@@ -38,6 +38,12 @@ class Factor:
         """Whether this is a whole variable and nothing more."""
         return not self.function and self.level is None
 
+    @property
+    def involved(self) -> tuple[str, ...]:
+        """The variables, with those of a `by=` option."""
+        by = dict(self.options).get("by", ())
+        return (*self.variables, *map(str, by if isinstance(by, tuple) else (by,)))
+
     def __str__(self) -> str:
         names = [quoted(variable) for variable in self.variables]
         if not self.function:
@@ -67,7 +73,7 @@ class Model:
     @cached_property
     def variables(self) -> frozenset[str]:
         """Every variable that the model names."""
-        factors = (factor.variables for term in self.terms for factor in term)
+        factors = (factor.involved for term in self.terms for factor in term)
         return frozenset().union(*self.generators, *factors)
 
     def has(self, variables: Iterable[str]) -> bool:

@@ -114,14 +114,26 @@ def triangulation(neighbours: Neighbours, shape: Shape) -> list[Axes]:
     def cells(cliques: list[Axes]) -> int:
         return sum(math.prod(shape[vertex] for vertex in clique) for clique in cliques)
 
-    def fill_in(graph: Neighbours, vertex: int) -> int:
-        return sum(len(graph[vertex] - graph[other]) - 1 for other in graph[vertex])
-
     tries = [_eliminate(neighbours, lambda graph, vertex: len(graph[vertex]))]
     if cells(tries[0]) < _HOPELESS_CELLS:
-        tries.append(_eliminate(neighbours, fill_in))
+        tries.append(_eliminate(neighbours, _fill_in))
         tries.append(_eliminate(neighbours, lambda _, vertex: place[vertex]))
     return min(tries, key=cells)
+
+
+def triangulation_avoiding(neighbours: Neighbours, barred: Sequence[Axes]) -> list[Axes]:
+    """A triangulation that tries to keep each barred set out of its cliques; it may fail to."""
+
+    def cost(graph: Neighbours, vertex: int) -> int:
+        clique = graph[vertex] | {vertex}
+        offences = sum(clique.issuperset(axes) for axes in barred)
+        return offences * len(graph) ** 2 + _fill_in(graph, vertex)
+
+    return _eliminate(neighbours, cost)
+
+
+def _fill_in(graph: Neighbours, vertex: int) -> int:
+    return sum(len(graph[vertex] - graph[other]) - 1 for other in graph[vertex])
 
 
 def _is_perfect(neighbours: Neighbours, place: dict[int, int]) -> bool:

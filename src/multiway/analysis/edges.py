@@ -1,0 +1,250 @@
+"""How well the data support each edge of a graph: by its G², and by the bootstrap."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from multiway.analysis.search import search
+from multiway.arrays import Axes, Floats
+from multiway.errors import InputError, UnsupportedError
+from multiway.formula.chain_graph import ChainGraph
+from multiway.formula.graphs import skeleton
+from multiway.formula.model import Model
+from multiway.inference.nesting import nested_df
+from multiway.limits import check_limit, fits_in_array
+from multiway.models.hierarchical import HierarchicalFamily
+from multiway.models.product import ProductFamily, design_effect, usable
+from multiway.results.base import Result, plain
+from multiway.results.fit import Fit
+from multiway.results.search import Search
+from multiway.solvers import chordal
+from multiway.solvers.edge_scores import conditional_g2
+from multiway.solvers.margins import margin
+from multiway.solvers.parallel import DEFAULT_SEED, replicate
+from multiway.tables.storage import Listed
+from multiway.tables.table import Table, check_table
+from multiway.text import Grid, Summary, fixed, number, plural
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_RESAMPLES = 100_000
+
+_MOST_EDGES_PRINTED = 40
+_MOST_CELLS_REFITTED = 2**24  # edges times cells
+
+Pair = tuple[str, str]
+
+
+class Edge(NamedTuple):
+    """The evidence for an edge; `bic` is what BIC would rise by without it."""
+
+    a: str
+    b: str
+    g2: float
+    df: int
+    bic: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EdgeEvidence(Result):
+    """The edges of a fit, the best supported first."""
+
+    edges: tuple[Edge, ...]
+    notes: tuple[str, ...] = ()
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row per edge."""
+        import pandas as pd
+
+        return pd.DataFrame(list(self.edges), columns=Edge._fields)
+
+    def summary(self) -> Summary:
+        rows = [[f"{e.a} – {e.b}", fixed(e.g2), number(e.df), fixed(e.bic)] for e in self.edges]
+        grid = Grid([["edge", "G²", "df", "BIC saved"]], _shortened(rows))
+        return Summary(f"Evidence for {plural(len(rows), 'edge')}", [grid], self.notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain({"edges": [edge._asdict() for edge in self.edges], "notes": self.notes})
+
+
+def edge_evidence(source: Fit | Search) -> EdgeEvidence:
+    """For each edge, the rise in G² when it is removed.
+
+    A wide or directed fit is not refitted: the edge is tested on the margin of its clique, which
+    is the same wherever removing it leaves a decomposable model.
+    """
+    fit = source.best if isinstance(source, Search) else source
+    family = getattr(fit, "family", None)
+    if not isinstance(family, ProductFamily | HierarchicalFamily):
+        raise UnsupportedError("edges have evidence in a hierarchical or a directed fit")
+    table = fit.table
+    pairs = [tuple(sorted(table.axes(pair))) for pair in pairs_of(fit.model)]
+    notes: tuple[str, ...] = ()
+    if isinstance(family, HierarchicalFamily) and len(pairs) * table.size <= _MOST_CELLS_REFITTED:
+        tests = [_by_refitting(fit.model, family, pair) for pair in pairs]
+    else:
+        tests = _on_cliques(fit, pairs)
+        notes = ("each edge is tested given the rest of its clique; of several, the weakest",)
+    effect, names = family.design_effect(), table.variables
+    edges = (
+        Edge(names[a], names[b], g2, df, g2 / effect - df * math.log(fit.n))
+        for (a, b), (g2, df) in zip(pairs, tests, strict=True)
+    )
+    return EdgeEvidence(tuple(sorted(edges, key=lambda edge: -edge.bic)), notes)
+
+
+def pairs_of(model: Model | ChainGraph) -> list[Pair]:
+    """The edges of a model; an arrow has its tail first."""
+    if isinstance(model, ChainGraph):
+        vertices, edges = model.vertices, chordal.edges_of(model.lines)
+        edges += [(a, b) for b, tails in enumerate(model.parents) for a in sorted(tails)]
+    else:
+        vertices, neighbours = skeleton(model)
+        edges = chordal.edges_of(neighbours)
+    return [(vertices.names[a], vertices.names[b]) for a, b in edges]
+
+
+def _by_refitting(model: Model, family: HierarchicalFamily, pair: Axes) -> tuple[float, int]:
+    table = family.table
+    generators = model.removing(table.variables[axis] for axis in pair).generators
+    smaller = HierarchicalFamily(table, [*map(table.axes, generators)], offset=family.offset)
+    return max(smaller.g2 - family.g2, 0.0), nested_df(smaller, family)
+
+
+def _on_cliques(fit: Fit, pairs: list[Axes]) -> list[tuple[float, int]]:
+    family, table = fit.family, fit.table
+    if isinstance(family, ProductFamily):
+        blocks = family.plan.blocks
+        owned = [(clique, block.given) for block in blocks for clique in block.cliques]
+        if not isinstance(fit.model, ChainGraph):
+            owned = [(clique, ()) for clique, _ in owned]
+        tables = [family.plan.tree.margin_of(family.counts, clique) for clique, _ in owned]
+    else:
+        owned = [(tuple(sorted(table.axes(names))), ()) for names in fit.model.generators]
+        tables = [margin(table.sample_counts, clique) for clique, _ in owned]
+    tests = defaultdict(list)
+    for (clique, parents), counts in zip(owned, tables, strict=True):
+        levels = [np.count_nonzero(margin(counts, (i,))) for i in range(len(clique))]
+        for i, j in combinations(range(len(clique)), 2):
+            if not {clique[i], clique[j]} <= set(parents):
+                stack = np.moveaxis(counts, (i, j), (-2, -1))
+                g2 = float(conditional_g2(stack.reshape(1, -1, *stack.shape[-2:]))[0])
+                df = math.prod(max(int(size) - (k in (i, j)), 0) for k, size in enumerate(levels))
+                tests[clique[i], clique[j]].append((g2, df))
+    penalty = math.log(fit.n) * family.design_effect()
+    return [min(tests[a, b], key=lambda test: test[0] - penalty * test[1]) for a, b in pairs]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EdgeStability(Result):
+    """How often a search of resampled records finds each edge.
+
+    Attributes:
+        search: the search of the table itself.
+        shares: for each edge that any search found, the share of resamples with it.
+        selected: the edges of the best model.
+    """
+
+    search: Search
+    shares: Mapping[Pair, float]
+    selected: frozenset[Pair]
+    samples: int
+    seed: int
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row per edge."""
+        import pandas as pd
+
+        return pd.DataFrame(self.to_dict()["edges"], columns=["a", "b", "share", "selected"])
+
+    def summary(self) -> Summary:
+        rows = [
+            [f"{a} – {b}", f"{share:.0%}", "yes" if (a, b) in self.selected else ""]
+            for (a, b), share in self.shares.items()
+        ]
+        grid = Grid([["edge", "found in", "in the best model"]], _shortened(rows))
+        title = f"Edges in {plural(self.samples, 'bootstrap sample')} (seed {self.seed})"
+        return Summary(title, [grid])
+
+    def to_dict(self) -> dict[str, Any]:
+        edges = [
+            {"a": a, "b": b, "share": share, "selected": (a, b) in self.selected}
+            for (a, b), share in self.shares.items()
+        ]
+        return {"edges": edges, "samples": self.samples, "seed": self.seed}
+
+
+def edge_stability(
+    table: Table,
+    *,
+    samples: int = 100,
+    seed: int = DEFAULT_SEED,
+    executor: Executor | None = None,
+    **options: Any,
+) -> EdgeStability:
+    """Repeat `search(table, **options)` on bootstrap samples, and count how often each edge comes.
+
+    A survey is resampled by clusters within strata.
+    """
+    check_table(table)
+    if samples < 1:
+        raise InputError(f"samples must be at least 1, not {samples}")
+    check_limit("bootstrap samples", samples, MAX_RESAMPLES)
+    if table.storage.lazy and not fits_in_array(table.shape):
+        raise UnsupportedError("a bootstrap needs the records; collect the lazy frame first")
+    found = search(table, **options)
+    work = partial(_resampled_edges, usable(table), design_effect(table), options)
+    runs = replicate(work, samples, seed=seed, executor=executor, description="Resampling")
+    selected = _ordered(table, pairs_of(found.best.model))
+    times = Counter(dict.fromkeys(selected, 0))
+    times.update(pair for run in runs for pair in run)
+    shares = {pair: count / samples for pair, count in times.most_common()}
+    return EdgeStability(found, shares, frozenset(selected), samples, seed)
+
+
+def _resampled_edges(
+    table: Table, effect: float, options: Mapping[str, Any], rng: np.random.Generator
+) -> list[Pair]:
+    rows = table.storage.listed()
+    amounts = _resampled(rows, rng)
+    amounts *= rows.frequencies.sum() / (amounts.sum() * effect)
+    resample = table.with_counts(Listed(rows.codes, amounts, rows.shape))
+    return _ordered(table, pairs_of(search(resample, **options).best.model))
+
+
+def _resampled(rows: Listed, rng: np.random.Generator) -> Floats:
+    survey, frequencies = rows.survey, rows.frequencies
+    if survey is None:
+        total = frequencies.sum()
+        return rng.multinomial(max(round(total), 1), frequencies / total).astype(float)
+    units = np.arange(len(frequencies)) if survey.clusters is None else survey.clusters
+    amounts = np.zeros(len(units))
+    for stratum in np.unique(survey.strata):
+        inside = np.flatnonzero(survey.strata == stratum)
+        unit = np.unique(units[inside], return_inverse=True)[1]
+        sizes = frequencies[inside] if survey.clusters is None else np.ones(unit.max() + 1)
+        draws = max(round(sizes.sum()) - 1, 1)  # Rao and Wu's: one fewer than were sampled
+        times = rng.multinomial(draws, sizes / sizes.sum()) * sizes.sum() / (draws * sizes)
+        amounts[inside] = survey.weights[inside] * times[unit]
+    return amounts
+
+
+def _ordered(table: Table, pairs: Iterable[Pair]) -> list[Pair]:
+    edges = sorted(sorted(table.axes(pair)) for pair in pairs)
+    return [(table.variables[a], table.variables[b]) for a, b in edges]
+
+
+def _shortened(rows: list[list[str]]) -> list[list[str]]:
+    if len(rows) <= _MOST_EDGES_PRINTED:
+        return rows
+    half = _MOST_EDGES_PRINTED // 2
+    gap = [f"… {plural(len(rows) - 2 * half, 'edge')}", *[""] * (len(rows[0]) - 1)]
+    return [*rows[:half], gap, *rows[-half:]]

@@ -1,0 +1,54 @@
+"""Records drawn from a fitted model."""
+
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from multiway.errors import InputError
+from multiway.limits import check_limit
+from multiway.models.product import ProductFamily
+from multiway.results.fit import Fit
+from multiway.solvers.parallel import DEFAULT_SEED
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_SYNTHETIC_VALUES = 2**30
+"""Records times variables."""
+
+MAX_SYNTHETIC_RECORDS = 2**25
+
+
+def synthetic_records(
+    fit: Fit, size: int | None = None, *, seed: int = DEFAULT_SEED
+) -> "pd.DataFrame":
+    """Independent records from a fit, as categorical columns; by default as many as it used.
+
+    They reproduce the model's margins, small cells included: this is no privacy guarantee.
+    """
+    import pandas as pd
+
+    if not isinstance(fit, Fit):
+        raise InputError(f"expected a Fit, not {type(fit).__name__}")
+    size = round(fit.n) if size is None else size
+    if not isinstance(size, Integral) or size < 0:
+        raise InputError(f"size must be a whole number of records, not {size!r}")
+    table, rng = fit.table, np.random.default_rng(seed)
+    check_limit("records", size, MAX_SYNTHETIC_RECORDS, "ask for fewer")
+    check_limit("values", size * len(table.shape), MAX_SYNTHETIC_VALUES, "ask for fewer records")
+    if isinstance(fit.family, ProductFamily):
+        codes = list(fit.family.records(size, rng))
+    else:
+        expected = fit.fitted.counts.reshape(-1)
+        cells = rng.choice(table.size, size, p=expected / expected.sum())
+        codes = list(np.unravel_index(cells, table.shape))
+    columns = zip(table.levels.items(), codes, strict=True)
+    return pd.DataFrame(
+        {
+            name: pd.Categorical.from_codes(
+                column, labels, table.is_ordered(name) and len(labels) > 2
+            )
+            for (name, labels), column in columns
+        }
+    )

@@ -1,0 +1,66 @@
+"""The pictures and the bootstrap that go with a search."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from multiway.app.cli.output import OutputPath
+
+if TYPE_CHECKING:
+    from multiway.results.base import Result
+    from multiway.tables.table import Table
+
+_OPTIONS = (
+    click.option("--plot", type=OutputPath(), help="Draw the best model's graph to a file."),
+    click.option("--path-plot", type=OutputPath(), help="Draw the score after each step."),
+    click.option("--df-plot", type=OutputPath(), help="Draw G² against df for the steps."),
+    click.option("--stability", type=int, metavar="N", help="Search N bootstrap samples too."),
+    click.option("--stability-plot", type=OutputPath(), help="Draw how often each edge is found."),
+    click.option("--seed", default=0, type=click.IntRange(0), help="The seed of the bootstrap."),
+)
+
+
+def search_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that `searched` takes."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def searched(
+    table: "Table",
+    plot: Path | None,
+    path_plot: Path | None,
+    df_plot: Path | None,
+    stability: int | None,
+    stability_plot: Path | None,
+    seed: int,
+    **options: Any,
+) -> "Result":
+    """Search, write the pictures that are asked for, and give what is to be printed."""
+    from multiway.analysis import graph_plots
+    from multiway.analysis.edges import edge_stability
+    from multiway.analysis.search import search
+    from multiway.plots.plot import format_of
+    from multiway.results.sections import Extended
+
+    for path in filter(None, (plot, path_plot, df_plot, stability_plot)):
+        format_of(path)
+    extras = {}
+    if stability is None and stability_plot is None:
+        found = search(table, **options)
+    else:
+        samples = {} if stability is None else {"samples": stability}
+        extras["stability"] = edge_stability(table, seed=seed, **(samples | options))
+        found = extras["stability"].search
+    if plot:
+        graph_plots.graph_plot(found).save(plot)
+    if path_plot:
+        graph_plots.search_path_plot(found).save(path_plot)
+    if df_plot:
+        graph_plots.fit_df_plot(found).save(df_plot)
+    if stability_plot:
+        graph_plots.stability_plot(extras["stability"]).save(stability_plot)
+    return Extended(found, extras) if extras else found
