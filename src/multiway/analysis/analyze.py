@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_CELLS_SHOWN = 256
 _MOST_TILES_SHOWN = 512
+_MOST_SIMPSON_VARIABLES = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,10 +70,10 @@ class Analysis(Result):
         parts: list[str | Grid] = []
         for section in (self.table_section(), *self.sections):
             parts += ["", section.title.upper(), *section.parts]
-        return Summary(self.table.describe(), [*parts, ""], self.notes)
+        return Summary(self.best.describe(), [*parts, ""], self.notes)
 
     def _repr_html_(self) -> str:
-        sections = [Summary(self.table.describe()), self.table_section(), *self.sections]
+        sections = [Summary(self.best.describe()), self.table_section(), *self.sections]
         notes = Summary("", notes=self.notes).html()
         figures = "".join(figure.svg() for figure in self.figures())
         return "".join(section.html() for section in sections) + figures + notes
@@ -105,7 +106,10 @@ def analyze(table: Table, *, response: str | None = None) -> Analysis:
         name = ranking[ranking.fits.index(best)].name
         title = f"Best model by BIC: {name}, {best.model}"
     meaning, verdict = plain_words.meaning(best), plain_words.verdict(best)
-    reversals = [str(reversal) for reversal in simpson_reversals(table)]
+    reversals = [
+        str(reversal)
+        for reversal in simpson_reversals(table.margin(table.variables[:_MOST_SIMPSON_VARIABLES]))
+    ]
     sections = [
         Summary("What it means", [title, *meaning, *best.details()]),
         Summary("Whether it fits", [verdict, *plain_words.departures(best)]),

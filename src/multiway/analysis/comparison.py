@@ -156,8 +156,7 @@ class Comparison(Result):
         methods = sorted({p.method.split()[0].rstrip(",:;") for p in p_values} - {"chi-squared"})
         notes = [f"p-values include {' and '.join(methods)} ones"] if methods else []
         parts: list[str | Grid] = [self.grid(), f"Lowest BIC: {best + 1}, {self.rows[best].name}"]
-        table = self.best.table
-        return Summary(table.describe(), parts, [*table.notes, *self.notes, *notes])
+        return Summary(self.best.describe(), parts, [*self.best.table_notes(), *self.notes, *notes])
 
     def to_dict(self) -> dict[str, Any]:
         return plain({"rows": self.rows, "best": str(self.best.model), "notes": self.notes})

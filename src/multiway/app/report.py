@@ -40,6 +40,6 @@ def write_report(
 ) -> None:
     """Write an analysis, with its figures, as one HTML file."""
     sections = [*analysis.sections, analysis.table_section()]
-    html = page(title, analysis.table.describe(), sections, analysis.figures(), analysis.notes)
+    html = page(title, analysis.best.describe(), sections, analysis.figures(), analysis.notes)
     with written_whole(path) as scratch:
         scratch.write_text(html, "utf-8")

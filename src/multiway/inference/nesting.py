@@ -33,6 +33,8 @@ def is_nested(smaller: Family, larger: Family) -> bool:
 
 def nested_df(smaller: Family, larger: Family) -> int:
     """The difference of the two ranks on the smaller model's facial set."""
+    if (rank := larger.rank_beyond(smaller)) is not None:
+        return rank
     has_faces = smaller.loglinear and larger.loglinear and fits_in_array(smaller.table.shape)
     if has_faces and not np.array_equal(smaller.face, larger.face):
         larger = larger.refit(smaller.fitted)

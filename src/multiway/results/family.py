@@ -81,6 +81,10 @@ class Family(ABC):
         """Whether every table of the other model obeys this one; None to find out by refitting."""
         return None
 
+    def rank_beyond(self, smaller: "Family") -> int | None:
+        """The df of the test of a nested model, for a family that cannot take it from `df`."""
+        return None
+
     def is_regular_within(self, larger: "Family") -> bool:
         """Whether the fall in G² from this model to `larger` is chi-squared in large samples."""
         return self.regular and larger.regular

@@ -199,6 +199,10 @@ class Fit(HasPValue, Result):
         """What was left out or decided, and what the zeros did to the fit."""
         return (*self.table_notes(), *self._notes, *self.zero_notes())
 
+    def describe(self) -> str:
+        """One line with the variables and the number of records used."""
+        return self.table.describe(self.n)
+
     def table_notes(self) -> tuple[str, ...]:
         """The notes that concern the data."""
         return self.table.notes

@@ -61,7 +61,7 @@ class Search(Result):
         by = "tests" if self.criterion == "test" else self.score_name
         parts = [self.grid(), f"Best: {best.title}", *best.parts]
         notes = dict.fromkeys([*self.notes, *best.notes])
-        return Summary(f"Search by {by}: {self.best.table.describe()}", parts, [*notes])
+        return Summary(f"Search by {by}: {self.best.describe()}", parts, [*notes])
 
     def to_dict(self) -> dict[str, Any]:
         fields = ("change", "g2", "df", "score")

@@ -301,11 +301,11 @@ class Table(Summarised):
         """Plain values, ready for JSON."""
         return export.to_dict(self._storage, self._levels, self._zeros) | {"notes": [*self.notes]}
 
-    def describe(self) -> str:
-        """One line with the variables and the sample size."""
+    def describe(self, n: float | None = None) -> str:
+        """One line with the variables and the sample size; `n` for a fit that uses more records."""
         sizes = (f"{name} ({len(labels)})" for name, labels in self._levels.items())
         weights = f", weighted total {number(self.total, 6)}" if self.weighted else ""
-        return f"{listing(sizes, separator=' × ')}; n = {number(self.n, 6)}{weights}"
+        return f"{listing(sizes, separator=' × ')}; n = {number(n or self.n, 6)}{weights}"
 
     def summary(self) -> Summary:
         if self.size <= _MOST_CELLS_PRINTED and fits_in_array(self.shape):

@@ -6,6 +6,7 @@ import click
 
 from multiway.app.cli.input import table_input
 from multiway.app.cli.output import json_option, show
+from multiway.app.cli.search_options import search_options, searched
 
 if TYPE_CHECKING:
     from multiway.tables.table import Table
@@ -22,9 +23,8 @@ if TYPE_CHECKING:
 @click.option("--decomposable/--any-model", default=None, help="Which models to search.")
 @click.option("--max-clique", type=int, help="The most variables in one term.")
 @click.option("--alpha", default=0.05, show_default=True, help="The level for --criterion test.")
+@search_options
 @json_option
 def command(table: "Table", as_json: bool, **options: Any) -> None:
     """Find a good model by adding and removing terms."""
-    from multiway.analysis.search import search
-
-    show(search(table, **options), as_json)
+    show(searched(table, **options), as_json)
