@@ -247,3 +247,14 @@ def test_a_saturated_fit_has_a_mosaic_but_no_diagnostics():
     assert not any(mosaic(fit).to_dict()["shades"])
     with pytest.raises(mw.UnsupportedError, match="fits every cell exactly"):
         displays.influence_plot(fit)
+
+
+def test_a_wide_fit_without_a_complete_record_can_be_drawn():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(rng.choice(["no", "yes", None], (600, 40))).add_prefix("V")
+    table = mw.tabulate(frame)
+    fit, pair = mw.fit(table, "mutual"), table.margin("V3", "V1")
+    assert table.n == 0
+    assert mosaic(fit, variables=pair.variables).to_dict()["observed"] == [*pair.counts.flat]
+    for kind in ("matrix", "partial", "double-decker", "sequential"):
+        check_layout(draw(kind, fit, variables=["V0", "V1", "V2"]).scene)

@@ -87,16 +87,20 @@ class Plot:
             self.draw(self._add_axis(figure))
         return figure
 
-    def save(self, path: str | os.PathLike[str], *, dpi: float = 200) -> None:
-        """Write the figure, whole or not at all, in the format that the file's suffix names."""
+    def save(self, path: str | os.PathLike[str], *, dpi: float | None = None) -> None:
+        """Write the figure, whole or not at all, in the format that the file's suffix names.
+
+        A PNG has 200 dots per inch by default, and fewer if the figure is very large.
+        """
         content = self.render(format_of(path), dpi=dpi)
         with written_whole(path) as scratch:
             scratch.write_bytes(content)
 
-    def render(self, format: str, *, dpi: float = 200) -> bytes:
+    def render(self, format: str, *, dpi: float | None = None) -> bytes:
         """The content of a "png", "svg" or "pdf" file."""
         check_choice("format", format, FORMATS)
         most = min(MAX_DPI, (MAX_PIXELS / (self.size[0] * self.size[1])) ** 0.5)
+        dpi = min(200, most / 2) if dpi is None else dpi
         if format == "png" and not 10 <= dpi <= most:
             raise InputError(f"dpi must lie between 10 and {int(most):,} here, not {dpi!r}")
         content = io.BytesIO()
@@ -121,7 +125,11 @@ class Plot:
         return None if self._shown_elsewhere else f'<div class="multiway">{self.svg()}</div>'
 
     def _repr_png_(self) -> bytes | None:
-        return None if self._shown_elsewhere else self.render("png", dpi=100)
+        return (
+            None
+            if self._shown_elsewhere
+            else self.render("png", dpi=min(100, 2000 / max(self.size)))
+        )
 
     def _paint(self, ax: "Axes") -> None:
         self._painter(ax)

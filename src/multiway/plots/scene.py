@@ -14,6 +14,9 @@ DASHES = (2, 1.5)
 class NoRoom(Exception):
     """The picture does not fit the page; a larger page would do."""
 
+    def __init__(self, narrow: bool, low: bool) -> None:
+        self.narrow, self.low = narrow, low
+
 
 class Box(NamedTuple):
     """A rectangle."""
@@ -38,8 +41,9 @@ class Box(NamedTuple):
     def inset(self, left: float = 0, top: float = 0, right: float = 0, bottom: float = 0) -> "Box":
         """What remains inside some margins, if that is enough to draw in."""
         width, height = self.width - left - right, self.height - top - bottom
-        if width < max(30, 0.35 * self.width) or height < max(30, 0.35 * self.height):
-            raise NoRoom
+        narrow, low = width < max(30, 0.35 * self.width), height < max(30, 0.35 * self.height)
+        if narrow or low:
+            raise NoRoom(narrow, low)
         return Box(self.x + left, self.y + top, width, height)
 
     def square(self) -> "Box":

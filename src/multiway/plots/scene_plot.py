@@ -39,16 +39,17 @@ class Page:
     lines: Sequence[str] = ()
     legend: Legend | None = None
 
-    def scene(self, width: float, height: float) -> Scene:
-        """The page at this size, or at the next larger one of this shape where all of it fits."""
+    def scene(self, width: float, height: float, keep_shape: bool = True) -> Scene:
+        """The page at this size, or at the next larger one where all of it fits."""
         while True:
             scene = Scene(width, height)
             try:
                 box = Box(0, 0, width, height).inset(_EDGE, _EDGE, _EDGE, _EDGE)
                 box = add_heading(scene, box, self.title, self.lines)
                 self.picture(scene, add_legend(scene, box, self.legend) if self.legend else box)
-            except NoRoom:
-                width, height = 1.15 * width, 1.15 * height
+            except NoRoom as lack:
+                width *= 1.15 if keep_shape or lack.narrow else 1
+                height *= 1.15 if keep_shape or lack.low else 1
             else:
                 return scene
 
@@ -84,13 +85,13 @@ class ScenePlot(Plot):
     def scene(self) -> Scene:
         """The shapes and texts, at the plot's own size."""
         if self._fixed is None:
-            return self._page.scene(*self._wanted)
+            return self._page.scene(*self._wanted, keep_shape=False)
         return self._squeezed(72 * self._fixed[0], 72 * self._fixed[1])
 
     def svg(self) -> str:
         return scene_svg(self.scene, self.size, self.title)
 
-    def render(self, format: str, *, dpi: float = 200) -> bytes:
+    def render(self, format: str, *, dpi: float | None = None) -> bytes:
         return self.svg().encode() if format == "svg" else super().render(format, dpi=dpi)
 
     def _scene_for(self, width: float, height: float) -> Scene:

@@ -33,7 +33,7 @@ _RESIDUAL_NAMES = {"pearson": "Pearson", "freeman_tukey": "Freeman-Tukey"}
 def table_of(source: Fit | Table) -> Table:
     """The data behind a display."""
     if isinstance(source, Fit):
-        return source.table.complete()
+        return source.table if _is_wide(source) else source.table.complete()
     if not isinstance(source, Table):
         raise InputError(f"expected a Fit or a Table to draw, not {type(source).__name__}")
     check_table(source)
@@ -55,10 +55,20 @@ def check_tiles(table: Table, variables: Sequence[str]) -> None:
 
 
 def fit_for(source: Fit | Table, generators: Iterable[Iterable[str]]) -> Fit:
-    """The fit itself, or for a table the fit of the display's own model."""
-    if isinstance(source, Fit):
-        return source
-    return fit_model(source, Model(tuple(map(tuple, generators))))
+    """The fit itself, or for a table the fit of the display's own model.
+
+    A wide fit, which may have no complete record, gives its margin on that model's variables.
+    """
+    model = Model(tuple(map(tuple, generators)))
+    if not isinstance(source, Fit):
+        return fit_model(source, model)
+    if _is_wide(source) and hasattr(source, "margin"):
+        return source.margin(*(name for name in source.table.variables if name in model.variables))
+    return source
+
+
+def _is_wide(fit: Fit) -> bool:
+    return not getattr(fit.family, "is_dense", True)
 
 
 def model_title(fit: Fit) -> str:

@@ -35,14 +35,14 @@ if TYPE_CHECKING:
 @click.option("--seed", type=click.IntRange(min=0), help="Their seed.")
 @click.option("--title", help="A title; '' for no heading.")
 @click.option("--size", type=float, nargs=2, metavar="WIDTH HEIGHT", help="In inches.")
-@click.option("--dpi", type=float, default=200, show_default=True, help="The resolution of a PNG.")
+@click.option("--dpi", type=float, help="The resolution of a PNG; by default 200.")
 @json_option
 def command(
     table: "Table",
     model: str | None,
     output: Path | None,
     kind: str,
-    dpi: float,
+    dpi: float | None,
     as_json: bool,
     **options: Any,
 ) -> None:
