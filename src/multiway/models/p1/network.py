@@ -1,0 +1,109 @@
+"""A directed network, from the forms in which users hold one."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from multiway.arrays import Integers, Mask
+from multiway.errors import InputError, UnsupportedError, listing
+from multiway.limits import check_limit
+from multiway.tables.table import Table
+from multiway.tables.validation import check_distinct
+from multiway.text import plural
+
+MAX_NODES = 2_000
+MAX_BLOCK_EFFECTS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Named nodes, and `ties` from row to column."""
+
+    nodes: tuple[str, ...]
+    ties: Mask
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, given: Any, more_nodes: Iterable[object] = ()) -> "Network":
+        """From a digraph, pairs, a frame of two columns, an adjacency array or a two-way table."""
+        nodes, pairs, notes = _nodes_and_pairs(given)
+        ends = (node for pair in pairs for node in pair)
+        places = {n: i for i, n in enumerate(dict.fromkeys([*nodes, *map(str, more_nodes), *ends]))}
+        check_limit("nodes", len(places), MAX_NODES)
+        ties = np.zeros((len(places), len(places)), dtype=bool)
+        ties[[places[a] for a, _ in pairs], [places[b] for _, b in pairs]] = True
+        if repeats := len(pairs) - int(ties.sum()):
+            notes.append(f"{plural(repeats, 'repeated tie')} counted once")
+        if loops := int(ties.trace()):
+            notes.append(f"{plural(loops, 'tie')} from a node to itself left out")
+        np.fill_diagonal(ties, False)
+        if len(places) < 3 or not ties.any():
+            raise InputError("the p1 model needs at least three nodes and one tie between two")
+        return cls(tuple(places), ties, tuple(notes))
+
+    def block_effects(self, blocks: Mapping[Any, Any], kind: str) -> tuple[Integers, list[str]]:
+        """Each tie's effect, from 1 with 0 for none, and the effects' names."""
+        members = {str(node): str(block) for node, block in blocks.items() if _is_known(block)}
+        if lacking := [node for node in self.nodes if node not in members]:
+            raise InputError(f"no block is given for {listing(lacking, 6)}")
+        labels, codes = np.unique([members[node] for node in self.nodes], return_inverse=True)
+        if kind == "same":
+            return (codes[:, None] == codes).astype(np.int8), ["same block"]
+        others = len(labels) - 1
+        check_limit(
+            "block effects", others**2, MAX_BLOCK_EFFECTS, "use one effect of the same block"
+        )
+        numbers = np.zeros((len(labels), len(labels)), dtype=np.int8)
+        numbers[1:, 1:] = 1 + np.arange(others**2).reshape(others, others)
+        return numbers[np.ix_(codes, codes)], [f"{a} → {b}" for a in labels[1:] for b in labels[1:]]
+
+
+def _nodes_and_pairs(given: Any) -> tuple[list[str], list[tuple[str, str]], list[str]]:
+    if hasattr(given, "is_directed"):
+        if not given.is_directed():
+            raise InputError("the p1 model is for a directed network, and this graph is undirected")
+        nodes = [str(node) for node in given]
+        check_distinct("node", nodes)
+        return nodes, [(str(a), str(b)) for a, b in given.edges()], []
+    if isinstance(given, np.ndarray) and given.ndim == 2 and len(given) == given.shape[1] > 2:
+        given = Table(given, dict.fromkeys(("from", "to"), range(len(given))))
+    if isinstance(given, Table):
+        return _from_table(given)
+    if hasattr(given, "columns"):
+        if len(given.columns) != 2:
+            raise InputError("a frame of ties must have two columns, the sender and the receiver")
+        given = zip(*(given[column].to_list() for column in given.columns), strict=True)
+    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
+        raise InputError(f"expected a directed graph or pairs of nodes, not {type(given).__name__}")
+    pairs = []
+    for pair in given:
+        ends = [] if isinstance(pair, str) or not isinstance(pair, Iterable) else list(pair)
+        if len(ends) != 2 or not all(map(_is_known, ends)):
+            raise InputError(f"a tie is a sender and a receiver, not {pair!r}")
+        pairs.append((str(ends[0]), str(ends[1])))
+    return [], pairs, []
+
+
+def _from_table(table: Table) -> tuple[list[str], list[tuple[str, str]], list[str]]:
+    if table.weighted or table.structural_zeros is not None:
+        raise UnsupportedError(
+            "the p1 model has no valid form with sampling weights or structural zeros: it needs "
+            "every dyad of one whole network"
+        )
+    if len(table.variables) != 2:
+        raise InputError(
+            f"ties need two variables, sender and receiver, not {listing(table.variables)}; "
+            "choose them with variables= or --variables"
+        )
+    senders, receivers = table.levels.values()
+    codes, counts = table.cells()
+    notes = list(table.notes)
+    if (counts != 1).any():
+        notes.append(f"{plural(int((counts != 1).sum()), 'repeated or valued tie')} counted once")
+    return [*senders, *receivers], [(senders[a], receivers[b]) for a, b in codes.T.tolist()], notes
+
+
+def _is_known(value: object) -> bool:
+    return value is not None and str(value) not in ("", "<NA>") and value == value

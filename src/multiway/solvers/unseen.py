@@ -1,0 +1,143 @@
+"""Loglinear models with cells that cannot be observed: their estimates and profile likelihood."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from multiway.arrays import Floats, Integers, Mask
+from multiway.solvers.design import Cholesky, Design, Span
+from multiway.solvers.divergence import divergence
+from multiway.solvers.facial import facial_set
+from multiway.solvers.newton import maximise
+
+FEWEST = 1e-9
+"""As a share of the records seen, a number of unseen ones that stands for none."""
+
+MOST = 1e9
+"""As a multiple of the records seen, a number of unseen ones that stands for infinity."""
+
+Deviance = Callable[[float], float]
+
+
+def limit_of_unseen(face: Span, counts: Floats, allowed: Mask, cell: int) -> float:
+    """For a cell that `face` leaves open: 0 or infinity if the fit forces that, and else NaN."""
+    extra = np.arange(len(counts)) == cell
+
+    def keeps_face(unseen: float) -> bool:
+        completed = facial_set(face.design, counts + unseen * extra, allowed | extra)
+        return np.array_equal(completed.cells, face.cells | extra & (unseen > 0))
+
+    return math.nan if keeps_face(1) else 0.0 if keeps_face(0) else math.inf
+
+
+class Completion:
+    """Fits of a table whose unobservable cells hold a given total between them.
+
+    Args:
+        cells: the unobservable cells.
+        shares: a first guess at how they divide the total.
+        bounded: the parameters that may not be negative.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        counts: Floats,
+        allowed: Mask,
+        cells: Integers,
+        shares: Floats,
+        bounded: Mask | None = None,
+    ) -> None:
+        self.design, self.cells, self.bounded = design, cells, bounded
+        self.shares = np.zeros(len(counts))
+        self.shares[cells] = shares / shares.sum()
+        # A constraint can hold up a cell that the facial set drops, so raise empty cells instead.
+        self.counts = counts if bounded is None else counts + allowed * counts.sum() * FEWEST / 100
+        self.span = facial_set(design, self.counts + self.shares, allowed | (self.shares > 0))
+        self.seen = self.span.cells & allowed
+        self._last: tuple[float, Floats] | None = None
+
+    def deviance(self, unseen: float) -> float:
+        """G² of the best fit, with the unobservable cells pooled."""
+        return self.fit(unseen)[0]
+
+    def fit(self, unseen: float) -> tuple[float, Floats]:
+        """That G², and the parameters."""
+        design, cells, face = self.design, self.cells, self.span.cells
+        observed = np.append(self.counts[self.seen], unseen)
+
+        def evaluate(parameters: Floats) -> tuple[float, Floats]:
+            logs = np.maximum(design.apply(parameters), -600)
+            expected = np.exp(logs, np.zeros(len(face)), where=face)
+            pooled = np.append(expected[self.seen], expected[cells].sum())
+            return -divergence(observed, pooled) / 2, expected
+
+        def direction(parameters: Floats, expected: Floats) -> tuple[Floats, float]:
+            shares, total = np.zeros(len(face)), expected[cells].sum()
+            shares[cells] = expected[cells] / total
+            score = design.collect(self.counts + unseen * shares - expected)
+            # Pooling makes the likelihood non-concave; this keeps the concave part of its curve.
+            pooled, mean = min(unseen, total), design.collect(shares)
+            information = design.gram(expected - pooled * shares) + pooled * np.outer(mean, mean)
+            step = self._step(information, score, parameters)
+            return step, float(score @ step)
+
+        warm = self._last is not None and len(cells) == 1 and 0.5 < unseen / self._last[0] < 2
+        start = self._last[1] if self._last and warm else self._first_guess(unseen)
+        tolerance = 1e-10 * min(float(self.counts.sum()), 1.0)
+        parameters, _ = maximise(evaluate, direction, start, tolerance=tolerance, max_steps=5_000)
+        self._last = unseen, parameters
+        return -2 * evaluate(parameters)[0], parameters
+
+    def _first_guess(self, unseen: float) -> Floats:
+        least = min(self.counts.sum(), 1.0) / 2
+        raised = self.counts + unseen * self.shares + least
+        weights = raised * self.span.cells
+        right = self.design.collect(weights * np.log(raised))
+        return self._step(self.design.gram(weights), right, np.zeros(len(right)))
+
+    def _step(self, information: Floats, score: Floats, parameters: Floats) -> Floats:
+        """The maximum of the quadratic approximation, within the bounds."""
+        step, columns = np.zeros(len(score)), self.span.columns
+        information, score = information[np.ix_(columns, columns)], score[columns]
+        if self.bounded is None:
+            step[columns] = Cholesky(information, tolerance=1e-15).solve(score)
+            return step
+        from scipy.optimize import lsq_linear
+
+        scale = information.diagonal() ** -0.5
+        root = np.linalg.cholesky(information * np.outer(scale, scale) + 1e-13 * np.eye(len(scale)))
+        lowest = np.where(self.bounded, -parameters, -np.inf)[columns] / scale
+        target = np.linalg.solve(root, score * scale)
+        step[columns] = scale * lsq_linear(root.T, target, (lowest, np.inf), "bvls", 1e-14).x
+        return step
+
+
+def multinomial_deviance(deviance: Deviance, seen: float) -> Deviance:
+    """Up to a constant, −2 log of the full likelihood, with its factor N! / (N − n)!."""
+
+    def stirling_rest(count: float) -> float:
+        if count > 1e5:
+            return math.log(2 * math.pi * count) / 2 + 1 / (12 * count)
+        return float(gammaln(count + 1) - xlogy(count, count) + count)
+
+    return lambda unseen: (
+        deviance(unseen) + 2 * (stirling_rest(unseen) - stirling_rest(seen + unseen))
+    )
+
+
+def crossing(deviance: Deviance, cut: float, inside: float, stride: float, seen: float) -> float:
+    """Where the deviance first passes `cut`, going from `inside` in logarithmic strides."""
+    from scipy.optimize import brentq
+
+    ends = math.log(FEWEST * min(seen, 1e3)), math.log(MOST * seen)
+    near = float(np.clip(math.log(max(inside, 1e-300)), *ends))
+    excess = cache(lambda place: deviance(math.exp(place)) - cut)
+    while (far := float(np.clip(near + stride, *ends))) != near:
+        if excess(far) > 0:
+            return math.exp(near if excess(near) > 0 else brentq(excess, near, far, xtol=1e-9))
+        near, stride = far, math.copysign(min(2 * abs(stride), 4.0), stride)
+    return math.inf if stride > 0 else 0.0

@@ -1,0 +1,41 @@
+"""Variables coded 1/0, yes/no or true/false, in any letter case."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from multiway.arrays import Integers
+from multiway.errors import InputError, listing
+from multiway.tables.storage import MISSING
+from multiway.tables.table import Table
+
+_TRUTH = {
+    **dict.fromkeys(("1", "1.0", "yes", "true"), True),
+    **dict.fromkeys(("0", "0.0", "no", "false"), False),
+}
+
+
+def truth(label: str) -> bool | None:
+    """Whether a label says yes or no; None if it says neither."""
+    return _TRUTH.get(label.strip().casefold())
+
+
+def binary_values(table: Table, variable: str, kind: str, advice: str = "") -> Integers:
+    """1 or 0 for each level, then `MISSING`, so that indexing by level codes keeps the gaps.
+
+    `kind` names the variable's role in the error, such as "list" or "item".
+    """
+    labels = table.levels[variable]
+    values = [truth(label) for label in labels]
+    if None in values or len(set(values)) < len(values):
+        raise InputError(
+            f"the {kind} {variable} must be coded 1/0, yes/no or true/false, but has the levels "
+            f"{listing(labels, 6)}{advice and '; '}{advice}"
+        )
+    return np.array([*values, MISSING], dtype=np.int8)
+
+
+def binary_labels(labels: Iterable[str]) -> tuple[str, str]:
+    """The labels for no and yes, supplying the one that a one-level variable lacks."""
+    found = {truth(label): label for label in labels}
+    return found.get(False, "0"), found.get(True, "1")
