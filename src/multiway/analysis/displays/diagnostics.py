@@ -68,7 +68,7 @@ def influence_plot(
         list(compress(rule.paints(cells), shown)),
         tips,
         names,
-        np.argsort(-distance, kind="stable")[: min(_NAMED, (20 * distance > distance.max()).sum())],
+        np.argsort(-distance, kind="stable")[: min(_NAMED, (50 * distance > distance.max()).sum())],
         guides=[np.array([[0, y], [leverage.max(), y]]) for y in (-2, 2)],
     )
     largest = f"area by Cook's distance, at most {number(distance.max(), 3)}"
