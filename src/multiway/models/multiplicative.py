@@ -47,11 +47,15 @@ class MultiplicativeFamily(LoglinearFamily):
         self.linear: StructuredFamily = linear
         self.table = linear.table
         self._model = self._predictor.on(linear.face)
-        problem = self._model, self.observed[linear.face], linear.parameters
+        # The solver's tolerances suit counts, so shares and the like are scaled up to them.
+        counts, start = self.observed[linear.face], linear.parameters.copy()
+        self._unit = min(1.0, counts[counts > 0].mean())
+        start[0] -= np.log(self._unit)
+        problem = self._model, counts / self._unit, start
         self._end = best_optimum(*problem) if known is None else nearby_optimum(*problem, known)
         self._ending: Ending = ending(*problem[:2], self._end)
         expected = np.zeros(self.table.size)
-        expected[linear.face] = self._ending.expected
+        expected[linear.face] = self._ending.expected * self._unit
         self.fitted = self.table.with_counts(expected)
 
     def refit(self, table: Table) -> "MultiplicativeFamily":
@@ -109,6 +113,7 @@ class MultiplicativeFamily(LoglinearFamily):
             point[block] = form.centre(point[block])
         moved = model.logs(self._end.point) - model.logs(point)
         point[: self.linear.design.n_parameters] += self.linear.span.coordinates(moved)
+        point[0] += np.log(self._unit)
         return point
 
     def associations(self, level: float) -> list[Association]:

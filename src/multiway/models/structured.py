@@ -10,7 +10,7 @@ from multiway.errors import InputError, ModelError, check_choice, listing
 from multiway.formula.model import Model, Term
 from multiway.limits import check_array
 from multiway.models.linear_terms import StructuredFamily, StructuredFit, check_entries, spans
-from multiway.models.terms import MULTIPLICATIVE, TermReader, check_factor, layer_variables
+from multiway.models.terms import MULTIPLICATIVE, TermReader, check_factor
 from multiway.results.fit import Fit
 from multiway.solvers.margins import spread_shape
 from multiway.tables.table import Table
@@ -69,7 +69,7 @@ def _is_multiplicative(term: Term) -> bool:
 
 def _involved(table: Table, term: Term) -> Axes:
     """The axes of a term; a cell covariate may concern them all."""
-    groups = ((*(f.variables or table.variables), *layer_variables(f)) for f in term)
+    groups = (factor.involved or table.variables for factor in term)
     return table.axes(set().union(*groups))
 
 

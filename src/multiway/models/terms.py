@@ -254,8 +254,7 @@ def check_factor(factor: Factor) -> None:
     if not fewest <= len(factor.variables) <= most:
         wanted = f"{fewest}{'' if most == fewest else ' or more'}"
         raise ModelError(f"{factor} must have {wanted} variable{'s' * (most > 1)}")
-    named = (*factor.variables, *layer_variables(factor))
-    if len(set(named)) < len(named):
+    if len(set(factor.involved)) < len(factor.involved):
         raise ModelError(f"{factor} names a variable twice")
     for key, _ in factor.options:
         if key not in options:
@@ -275,8 +274,7 @@ def flag(factor: Factor, key: str) -> bool:
 
 def layer_variables(factor: Factor) -> tuple[str, ...]:
     """The variables of the `by` option."""
-    by = dict(factor.options).get("by", ())
-    return tuple(map(str, by if isinstance(by, tuple) else (by,)))
+    return factor.involved[len(factor.variables) :]
 
 
 def title_of(factor: Factor) -> str:

@@ -12,6 +12,7 @@ from multiway.solvers.jit import compiled
 
 _LEAST_DAMPING = 1e-13
 _MOST_DAMPING = 1e10
+_GAUGE = 2.0
 _FLOOR = 1e-3  # keeps a parameter whose cells have all but vanished from leaping
 
 
@@ -154,6 +155,7 @@ def descend(
     damping: float,
     max_steps: int,
     tolerance: float,
+    resting_damping: float,
 ) -> tuple[Floats, float, bool]:
     """Lower the deviance; give the last point, its deviance and whether it is at rest."""
     size, n_cells = len(point) - 1, len(counts)
@@ -163,6 +165,10 @@ def descend(
     log_counts, expected, gaps = np.zeros(n_cells), np.zeros(n_cells), np.zeros(n_cells)
     for cell in range(n_cells):
         log_counts[cell] = np.log(counts[cell]) if counts[cell] > 0 else 0.0
+    multiplied = np.zeros(size + 1)
+    for k in range(len(factors)):
+        for f in range(3 * (factors[k, 1] < size)):
+            multiplied[factors[k, f]] = 1
     logs = predict(starts, coefficients, factors, offset, point)
     deviance = _deviance(counts, log_counts, logs)
     if not deviance < np.inf:
@@ -175,14 +181,20 @@ def descend(
         _differentiate(starts, coefficients, factors, point, jacobian)
         score = _collect(jacobian, gaps, size)
         _inform(jacobian, expected, matrix)
+        steepness, length = 0.0, _FLOOR
         for i in range(size):
             scale[i] = matrix[i, i] + _FLOOR
-            matrix[i, i] += damping * scale[i]
-        observed = scoring_steps == 0
-        if observed:
-            _add_curvature(starts, coefficients, factors, point, gaps, matrix)
-        else:
+            steepness += score[i] ** 2 / scale[i]
+            length += scale[i] * point[i] ** 2 * multiplied[i]
+        ridge = damping
+        if scoring_steps:
             scoring_steps -= 1
+        else:
+            # Off the optimum, rescaling the scores is a direction of slightly negative curvature.
+            ridge += _GAUGE * np.sqrt(steepness / length)
+            _add_curvature(starts, coefficients, factors, point, gaps, matrix)
+        for i in range(size):
+            matrix[i, i] += ridge * scale[i]
         if not _factorise(matrix):
             scoring_steps = 2
             damping *= 4
@@ -190,7 +202,7 @@ def descend(
         step = _solve(matrix, score)
         promise = 0.0
         for i in range(size):
-            promise += step[i] * (score[i] + damping * scale[i] * step[i])
+            promise += step[i] * (score[i] + ridge * scale[i] * step[i])
 
         # Valleys of a product are curved: bend the step until the logs move as they were meant to.
         aim = logs.copy()
@@ -214,7 +226,7 @@ def descend(
         resting = promise < tolerance + 1e-13 * deviance
         if gain > 0 or (resting and gain > -tolerance - 1e-13 * deviance):
             point, logs, deviance = trial, trial_logs, trial_deviance
-        if resting and (damping < 1e-9 or not gain > -promise):
+        if resting and (damping < resting_damping or not gain > -promise):
             return point, deviance, True
         if gain > 0.5 * promise or resting:
             damping = max(damping / (100 if resting else 8), _LEAST_DAMPING)

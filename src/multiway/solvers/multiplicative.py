@@ -14,10 +14,10 @@ from multiway.solvers.polynomial import Descent, Polynomial, Product
 _SCREENING_STEPS = 40
 _FINAL_STEPS = 3_000
 _FINALISTS = 5
-_SAME = 1e-5
+_SAME = 1e-4
 
 # Multiplications worth spending on further starts: when all starts so far agree, and when not.
-_SPARE_WORK = 3e7
+_SPARE_WORK = 2.5e7
 _SEARCH_WORK = 4e9
 _MOST_STARTS = 300
 
@@ -25,20 +25,26 @@ _MOST_STARTS = 300
 def best_optimum(model: Polynomial, counts: Floats, linear_start: Floats) -> Descent:
     """Descend from a fixed sequence of starts and keep the best end.
 
-    `linear_start` holds the parameters that fit the linear part alone. The more optima the starts
-    disagree on, the more are tried; a likelihood with zeros can have dozens.
+    The positive counts should not be far below 1. `linear_start` fits the linear part alone.
+    The more optima the starts disagree on, the more are tried; with zeros there can be dozens.
     """
     starts = Starts(model, counts, linear_start)
     affordable = int(_SEARCH_WORK / (model.step_cost * _SCREENING_STEPS))
-    least = int(np.clip(_SPARE_WORK / (model.step_cost * 10), 3, 12 if counts.all() else 60))
+    least = int(np.clip(_SPARE_WORK / (model.step_cost * 10), *_agreeing_starts(counts)))
     ends: list[Descent] = []
     for start in starts.sequence(ends):
-        ends.append(model.descend(counts, start, 1e-2, _SCREENING_STEPS, starts.tolerance))
+        ends.append(model.descend(counts, start, _SCREENING_STEPS, rough=True))
         optima = len(_distinct(ends))
-        wanted = least if optima == 1 else np.clip(affordable, 12, min(_MOST_STARTS, 30 * optima))
-        if len(ends) >= wanted:
+        wanted = 0 if optima == 1 else np.clip(affordable, 12, min(_MOST_STARTS, 30 * optima))
+        if len(ends) >= max(least, wanted):
             break
-    return _finish(model, counts, ends, starts.tolerance, _FINAL_STEPS)
+    return _finish(model, counts, ends, _FINAL_STEPS)
+
+
+def _agreeing_starts(counts: Floats) -> tuple[int, int]:
+    """The fewest and the most starts to try while all agree. Empty cells hide narrow optima."""
+    empty = 1 - np.count_nonzero(counts) / len(counts)
+    return 3 + round(40 * empty), 60 if empty else 12
 
 
 def nearby_optimum(
@@ -48,19 +54,17 @@ def nearby_optimum(
     starts = Starts(model, counts, linear_start)
     ends: list[Descent] = []
     for start in (known, *starts.spectral()):
-        ends.append(model.descend(counts, start, 1e-2, _SCREENING_STEPS, starts.tolerance))
-    return _finish(model, counts, [min(ends, key=_deviance)], starts.tolerance, _SCREENING_STEPS)
+        ends.append(model.descend(counts, start, _SCREENING_STEPS, rough=True))
+    return _finish(model, counts, [min(ends, key=_deviance)], _SCREENING_STEPS)
 
 
-def _finish(
-    model: Polynomial, counts: Floats, ends: list[Descent], tolerance: float, steps: int
-) -> Descent:
+def _finish(model: Polynomial, counts: Floats, ends: list[Descent], steps: int) -> Descent:
     """Follow further the best of the descents that were cut short, dropping the laggards."""
     field = _distinct(ends)
     for share, kept in ((0.03, 6 * _FINALISTS), (0.2, _FINALISTS), (1, 2)):
         length = int(share * np.clip(_SEARCH_WORK / model.step_cost, steps / 10, steps))
         field = [
-            end if end.at_rest else model.descend(counts, end.point, 1e-8, length, tolerance)
+            end if end.at_rest else model.descend(counts, end.point, length, rough=False)
             for end in field[:kept]
         ]
         field.sort(key=_deviance)
@@ -84,10 +88,8 @@ class Starts:
 
     def __init__(self, model: Polynomial, counts: Floats, linear_start: Floats) -> None:
         self._model, self._linear = model, linear_start
-        unit = min(1.0, counts[counts > 0].mean())
-        self.tolerance = 1e-11 * unit
         expected = np.exp(model.offset + model.linear @ linear_start)
-        excess = np.log((counts + unit / 2) / (expected + unit / 2))
+        excess = np.log((counts + 0.5) / (expected + 0.5))
         self._leftovers = [_Leftover(product, excess, expected) for product in model.products]
 
     def spectral(self) -> Iterator[Floats]:

@@ -137,21 +137,16 @@ class Polynomial:
         places = self._cells[np.nonzero(free)[0]], self._factors[free]
         return csr_array((slopes[free], places), shape=(len(self.offset), self.size))
 
-    def descend(
-        self, counts: Floats, start: Floats, damping: float, max_steps: int, tolerance: float
-    ) -> "Descent":
-        """Lower the deviance from `start`."""
+    def descend(self, counts: Floats, start: Floats, max_steps: int, *, rough: bool) -> "Descent":
+        """Lower the deviance from a `rough` start to near an optimum, or from there to the end."""
         from multiway.solvers.damped_newton import descend
 
+        damping, tolerance, resting_damping = (1e-2, 1e-6, 1e-4) if rough else (1e-9, 1e-11, 1e-9)
+        padded = np.append(start, 1.0)[self._order]
         point, deviance, at_rest = descend(
-            *self._monomials,
-            counts,
-            np.append(start, 1.0)[self._order],
-            damping,
-            max_steps,
-            tolerance,
+            *self._monomials, counts, padded, damping, max_steps, tolerance, resting_damping
         )
-        return Descent(deviance, point[self._place[:-1]], at_rest)
+        return Descent(deviance, point[self._place[:-1]], at_rest and not rough)
 
 
 class Descent(NamedTuple):

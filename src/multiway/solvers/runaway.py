@@ -37,7 +37,7 @@ def ending(model: Polynomial, counts: Floats, end: Descent) -> Ending:
     """Set to zero the empty cells that the descent was still lowering."""
     logs = model.logs(end.point)
     expected = np.exp(np.maximum(logs, _LEAST_LOG))
-    vanishing = (counts == 0) & (expected < _VANISHING * min(1, counts[counts > 0].mean()))
+    vanishing = (counts == 0) & (expected < _VANISHING)
     if vanishing.any() and logs.min() > _LEAST_LOG:
         # A strong association also gives tiny counts, but then the other cells determine them.
         span = Span(SparseDesign(model.jacobian(end.point)), ~vanishing)
