@@ -154,3 +154,15 @@ def test_rows_are_kept_and_coded_one_by_one():
     frame = read_frame(b"Sex;w\nmale ;1,5\n;2\nF;3\n", numbers=["w"])
     assert frame.w.tolist() == [1.5, 2, 3]
     assert record_codes(frame, {"Sex": ["F", "Male"]}).tolist() == [[1, -1, 0]]
+
+
+def test_columns_are_given_by_name(records):
+    with pytest.raises(mw.InputError, match="name of a column, not a Series"):
+        mw.tabulate(records, weight=records.whole)
+
+
+def test_parquet_names_with_full_stops(tmp_path):
+    frame = pd.DataFrame({"a": ["x", "y"], "a.b": ["u", "v"], " c ": [1, 2]})
+    frame.to_parquet(tmp_path / "dotted.parquet")
+    assert mw.read(tmp_path / "dotted.parquet") == mw.tabulate(frame)
+    assert mw.read(tmp_path / "dotted.parquet", ["a"]) == mw.tabulate(pl.from_pandas(frame)["a"])

@@ -50,7 +50,9 @@ def frame_source(frame: Any, options: Options) -> Source:
             raise InputError(f"the columns must be lists of one length: {error}") from error
     if is_a(frame, "pandas", "DataFrame", "Series"):
         return _pandas_source(frame, options)
-    if hasattr(frame, "__arrow_c_stream__"):
+    if is_a(frame, "polars", "Series"):
+        frame = frame.to_frame()
+    if hasattr(frame, "__arrow_c_stream__") and not is_a(frame, "pyarrow", "ChunkedArray"):
         return _arrow_source(frame)
     raise InputError(
         f"expected a data frame, not {type(frame).__name__}; use read(path) for a file, "

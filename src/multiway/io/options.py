@@ -100,6 +100,8 @@ def make_plan(options: Options, names: Sequence[str], count: str | None = None) 
     known = set(names)
 
     def column(name: object) -> str:
+        if isinstance(name, Iterable) and not isinstance(name, str):
+            raise InputError(f"expected the name of a column, not a {type(name).__name__}")
         wanted = label_of(name) or ""
         alike = [wanted] if wanted in known else [n for n in names if folded(n) == folded(wanted)]
         if len(alike) != 1:
