@@ -158,3 +158,10 @@ def test_bad_scores_are_refused():
     for scores in {"B": [1, 2]}, {"B": [1, 1, 1]}, {"C": [1]}, {"B": "abc"}, [1, 2, 3]:
         with pytest.raises(InputError, match="score"):
             linear_by_linear(table, scores=scores)
+
+
+def test_equal_odds_ratios_with_huge_and_tiny_strata():
+    strata = [[[9e5, 1e5], [1e5, 9e5]], [[2e5, 8e5], [7e5, 3e5]], [[1, 0], [1, 2]]]
+    test = breslow_day(table_of(strata), given="A")
+    assert test.p_method.startswith("simulated")
+    assert test.p_value < 0.01

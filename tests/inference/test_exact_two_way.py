@@ -180,7 +180,7 @@ def test_zelen_matches_enumeration():
 
 def test_draws_given_the_sum_follow_the_enumeration():
     strata = np.array([[[3, 1], [2, 4]], [[1, 2], [2, 1]], [[2, 2], [1, 3]], [[1, 2], [2, 1]]])
-    drawn = ConditionalSum(strata * 1.0).draw_given_sum(0.3, np.random.default_rng(0), 20_000)
+    drawn = ConditionalSum(strata * 1.0).draw_given_sum(np.random.default_rng(0), 20_000)
     seen = Counter(map(tuple, drawn.reshape(len(drawn), -1).astype(int).tolist()))
     chances = {tuple(np.ravel(t).tolist()): float(weight(t)) for t in same_sum(strata)}
     assert set(seen) <= set(chances)

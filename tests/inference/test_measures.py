@@ -97,6 +97,7 @@ def test_polychoric_bears_an_outlier_far_from_the_diagonal():
     counts = np.diag([10**5] * 5)
     counts[0, 4] = 1
     assert 0.99 < polychoric(table_of(counts)).estimate < 1
+    assert tetrachoric(table_of([[4e9, 1], [2, 3e9]])).estimate == 1
 
 
 @pytest.mark.parametrize("counts", [[[7, 27], [1, 33]], [[40, 12], [18, 30]], [[2, 1], [3, 9]]])

@@ -63,12 +63,13 @@ def classical_tests(
     check_table(table)
     check_level(level)
     Simulation(samples, seed)
-    chance = {"samples": samples, "seed": seed}
+    chance: dict[str, Any] = {"samples": samples, "seed": seed}
     if len(table.variables) == 1 and y is None and not given:
         table.axes(x or ())
         test = partial(goodness_of_fit, table, probabilities, **chance)
-        found = {name: test(statistic=name) for name in ("pearson", "lr")}
-        return Findings(found["pearson"].name, {**found}, notes=table.notes)
+        pearson, lr = test(statistic="pearson"), test(statistic="lr")
+        title = f"Goodness of fit; {table.describe()}"
+        return Findings(title, {"pearson": pearson, "lr": lr}, notes=table.notes)
     if probabilities is not None:
         raise InputError("probabilities are tested on a single variable; choose one")
     repeated: _Plan = {}

@@ -9,7 +9,7 @@ import numpy as np
 from multiway.arrays import Floats
 from multiway.errors import InputError, LimitError, check_choice
 from multiway.inference.layout import Names, lay_out
-from multiway.inference.monte_carlo import Simulation, UpperBound, run_simulation, with_ties
+from multiway.inference.monte_carlo import Simulation, run_simulation, with_ties
 from multiway.inference.reference import ALTERNATIVES, Null
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
@@ -25,6 +25,7 @@ MAX_EXACT_TOTAL = 2**53
 """Records that an exact test can count."""
 
 _SAMPLES = 99_999
+_ROUGH = 0.2  # the relative error past which importance sampling takes over
 
 
 def fisher_exact(
@@ -85,7 +86,7 @@ def fisher_exact(
     observed = float(table_surprise(counts, independent_means(counts)))
     draw = partial(_draw, counts, observed if mid_p else None)
     p = run_simulation(draw, observed, counts.size, simulation, Null.scheme + ", mid-p" * mid_p)
-    if isinstance(p, UpperBound) and samples is None:
+    if samples is None and (p.error or 0) > _ROUGH * (p.value or 0):
         p = _far_tail(counts, surprise, seed) or p
     return Test(name, math.exp(-surprise), None, p, None, notes)
 

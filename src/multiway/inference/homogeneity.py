@@ -106,7 +106,7 @@ def zelen(
     if not 0 < _common_odds_ratio(strata) < math.inf or len(strata) < 2:
         return Test(name, 1.0, None, PValue(1.0, "exact"), None, (*notes, _FIXED))
     distribution = ConditionalSum(strata)
-    tilt = distribution.log_odds_ratio()
+    tilt = distribution.log_odds_ratio
     surprise = -log_conditional_probability(distribution, strata, tilt)
     p = None
     if method != "simulate":
@@ -118,7 +118,7 @@ def zelen(
             notes = (*notes, "too much work to enumerate; method='exact' insists")
     if p is None:
         statistic = partial(_surprise, fitted_fourfold(strata, math.exp(tilt)))
-        draw = partial(_draw, distribution, tilt, statistic)
+        draw = partial(_draw, distribution, statistic)
         observed = float(statistic(strata))
         p = run_simulation(draw, observed, _cost(strata), simulation, Null.scheme)
     return Test(name, math.exp(-surprise), None, p, None, notes)
@@ -157,19 +157,18 @@ def _test(
     if df < 1 or not 0 < (common := float(_common_odds_ratio(strata))) < math.inf:
         return untestable(name, (*layout.notes, _FIXED))
     trusted = trusts_chi_squared(fitted_fourfold(strata, common), df)
-    draw = partial(_draw, ConditionalSum(strata), math.log(common), statistic)
+    draw = partial(_draw, ConditionalSum(strata), statistic)
     null = Null(float(statistic(strata)), df, trusted, draw, _cost(strata))
     return reference.test(name, null, layout.notes)
 
 
 def _draw(
     distribution: ConditionalSum,
-    tilt: float,
     statistic: Callable[[Floats], Floats],
     rng: np.random.Generator,
     size: int,
 ) -> Floats:
-    return statistic(distribution.draw_given_sum(tilt, rng, size))
+    return statistic(distribution.draw_given_sum(rng, size))
 
 
 def _surprise(fitted: Floats, strata: Floats) -> Floats:

@@ -217,7 +217,8 @@ def cochran_q(
         values = np.array([place[row] for place, row in zip(places, cells, strict=True)])
         return wald_test(name, table, np.diff(totals), np.diff(values, axis=0).T * 1.0, notes)
     subjects = np.bincount(sums[mixed], counts[mixed], items)
-    spread = subjects @ (np.arange(items) * (items - np.arange(items))) / (items * (items - 1))
+    positives = np.arange(items)
+    spread = float(subjects @ (positives * (items - positives))) / (items * (items - 1))
     shares = [totals.mean(), subjects.sum() - totals.mean()]
     null = Null(
         float(_dispersion(totals, spread)),

@@ -11,7 +11,7 @@ from multiway.inference.layout import Layout, lay_out
 from multiway.inference.sampling import design_df
 from multiway.limits import check_limit
 from multiway.results.estimate import Estimate, wald_interval
-from multiway.solvers.bivariate_normal import fit_bivariate_normal
+from multiway.solvers.bivariate_normal import PERFECT, fit_bivariate_normal
 from multiway.tables.table import Table
 
 MAX_POLYCHORIC_LEVELS = 100
@@ -55,11 +55,13 @@ def latent_correlation(layout: Layout, method: str, level: float) -> Estimate:
     if min(p.shape) < 2:
         notes = (*notes, "undefined, as all records share one row or one column")
     elif not (_has_concordant_pair(p) and _has_concordant_pair(p[::-1])):
-        rho, notes = 1.0 if _has_concordant_pair(p) else -1.0, (*notes, NO_SPREAD)
+        rho = 1.0 if _has_concordant_pair(p) else -1.0
     else:
         rho, se = _estimate(table, p, method)
     limits = (math.nan, math.nan)
-    if se > 0:
+    if abs(rho) == 1:
+        notes = (*notes, NO_SPREAD)
+    elif se > 0:
         z = wald_interval(math.atanh(rho), se / (1 - rho * rho), level, design_df(table))
         limits = math.tanh(z[0]), math.tanh(z[1])
     return Estimate(name, rho, se, limits, level, f"{wald_method(table)} on Fisher's z", notes)
@@ -71,6 +73,8 @@ def _has_concordant_pair(p: Floats) -> bool:
 
 def _estimate(table: Table, p: Floats, method: str) -> tuple[float, float]:
     point, (scores, hessian) = fit_bivariate_normal(p, free_thresholds=method == "ml")
+    if abs(point[0]) > PERFECT:
+        return math.copysign(1, point[0]), math.nan
     if method == "ml":
         inverse = np.linalg.solve(-hessian, np.eye(len(point))[0])
         if not table.weighted:

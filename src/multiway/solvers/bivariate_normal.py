@@ -12,6 +12,9 @@ from multiway.arrays import Floats, Mask
 from multiway.solvers.margins import ratio
 from multiway.solvers.newton import maximise
 
+PERFECT = 1 - 1e-13
+"""A correlation beyond this cannot be told from 1."""
+
 _FAR = 40.0  # stands for an infinite threshold
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 _NARROWINGS = 5
@@ -45,6 +48,8 @@ def fit_bivariate_normal(p: Floats, free_thresholds: bool) -> tuple[Floats, Deri
 
     def climb(point: Floats, free: int) -> tuple[Floats, Floats]:
         def direction(point: Floats, cells: Floats) -> tuple[Floats, float]:
+            if abs(point[0]) > PERFECT:
+                return np.zeros_like(point), 0.0
             scores, hessian = _derivatives(point, p, cells)
             slope, step = scores[:free] @ p.ravel(), np.zeros_like(point)
             values, vectors = np.linalg.eigh(hessian[:free, :free])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from multiway.arrays import Floats, Integers
+from multiway.errors import LimitError
 from multiway.solvers.jit import compiled
 from multiway.solvers.paths import Budget, Layer, cheapest_past, improbable_mass
 from multiway.solvers.surprise import REMAINDERS, stirling_remainder
@@ -44,15 +45,18 @@ def fisher_tail(rows: Integers, columns: Integers, threshold: float, budget: Bud
     columns = np.concatenate([falling[1::2], falling[::2][::-1]])
     nodes, past, reach = np.sort(rows)[None], np.zeros(1), np.ones(1)
     layers: list[Layer] = []
-    settled, room = 0.0, budget.arcs
+    settled, room, spent = 0.0, budget.arcs, 0
     for place, total in enumerate(columns[:-1]):
         column = _Column(int(total), columns[place + 1 :], threshold)
-        width = _check_work(nodes, past, column, budget, room)
+        width = _check_work(nodes, past, column, budget, room, spent)
         most_nodes = int(budget.arcs * _CELLS_PER_ARC / max(len(rows), 8))
-        *arcs, nodes, reach, mass, _ = _expand(nodes, past, reach, column, width, room, most_nodes)
-        layers.append(Layer(*arcs))
-        settled, room = settled + mass, room - len(arcs[1])
-        budget.check("arcs", budget.arcs + (room <= 0 or len(nodes) >= most_nodes))
+        starts, targets, costs, nodes, reach, mass, steps = _expand(
+            nodes, past, reach, column, width, room, most_nodes
+        )
+        layers.append(Layer(starts, targets, costs))
+        settled, room, spent = settled + mass, room - len(targets), spent + steps
+        if room <= 0 or len(nodes) >= most_nodes:
+            raise LimitError("the exact test is past its limit of memory; simulate instead")
         if not len(nodes):
             return min(settled, 1.0)
         past = cheapest_past(layers[-1], past, len(nodes))
@@ -65,24 +69,26 @@ def _log_tables(rows: Integers, columns: Integers) -> float:
     return sum(math.lgamma(c + parts) - math.lgamma(c + 1) - math.lgamma(parts) for c in columns)
 
 
-def _check_work(nodes: Integers, past: Floats, column: _Column, budget: Budget, room: int) -> int:
+def _check_work(
+    nodes: Integers, past: Floats, column: _Column, budget: Budget, room: int, spent: int
+) -> int:
     """Refuse a layer that a few of its nodes show to be too large; give the widest window."""
     n = int(nodes[0].sum())
     width = int(min(2 * _half_width(n // 2, n, column) + 2, column.total, n - column.total)) + 1
     widest = int(np.minimum(nodes.cumsum(axis=1), n - nodes.cumsum(axis=1)).max())
     width = min(width, max(widest, int(np.minimum(nodes, n - nodes).max())) + 1)
-    budget.check("steps", _STEPS_PER_VALUE * width * nodes.size)
+    budget.check("steps", spent + _STEPS_PER_VALUE * width * nodes.size)
     budget.check("entries", width * nodes.shape[1])
     stride = len(nodes) // _PROBED_NODES + 1
     if stride > 2:
         probe = np.arange(stride // 2, len(nodes), stride)
         scale = len(nodes) / len(probe)
         most = int(1.5 * room / scale) + 1
-        _, targets, *_, fillings = _expand(
+        _, targets, *_, steps = _expand(
             nodes[probe], past[probe], past[probe], column, width, most, most
         )
         budget.check("arcs", budget.arcs - room + len(targets) * scale / 1.4)
-        budget.check("steps", _STEPS_PER_FILLING * fillings * scale)
+        budget.check("steps", spent + steps * scale)
     return width
 
 
@@ -217,9 +223,10 @@ def _expand(
     left[0], cost[0] = column.total, -_binomial(column.total, n, column.total, n)
     chance[0] = math.exp(-cost[0])
     constant = cost[0] - _multinomial(column.later, n - column.total, column.later)
-    arcs, found, fillings, settled = 0, 0, 0, 0.0
+    arcs, found, steps, settled = 0, 0, 0, 0.0
     for node in range(len(nodes)):
         _tabulate(nodes[node], column, ends, terms, hashes)
+        steps += (_STEPS_PER_VALUE + 10 * len(column.later)) * (ends[:, 1] - ends[:, 0] + 1).sum()
         for i in range(size - 1, -1, -1):
             least[i] = least[i + 1] + terms[i, 1, : ends[i, 1] - ends[i, 0] + 1].min()
         bound[0] = past[node] + constant - column.threshold - 1e-9
@@ -231,7 +238,7 @@ def _expand(
             if counts[i] > ends[i, 1] or rest < ends[i + 1, 2]:
                 i -= 1
                 continue
-            fillings += 1
+            steps += _STEPS_PER_FILLING
             here, there = counts[i] - ends[i, 0], rest - ends[i + 1, 2]
             partial, weight = bound[i] + terms[i, 1, here], chance[i] * terms[i, 2, here]
             complete = i == size - 2
@@ -265,7 +272,7 @@ def _expand(
         if i >= 0:
             break
     new_nodes = children[:found].copy()
-    return starts, targets[:arcs], costs[:arcs], new_nodes, reached[:found], settled, fillings
+    return starts, targets[:arcs], costs[:arcs], new_nodes, reached[:found], settled, steps
 
 
 @compiled

@@ -25,6 +25,7 @@ TIES = 1e-7
 
 _UNDERFLOW = -760.0
 _CHUNK = 2**21
+_LARGE = 10_000
 
 
 class Window(NamedTuple):
@@ -99,7 +100,7 @@ class ConditionalSum:
         size = max(_CHUNK // length, 1)
         for part in (slice(k, k + size) for k in range(0, len(first), size)):
             transform *= (rfft(probabilities[part], length) ** self.copies[part, None]).prod(axis=0)
-        centre = round(means @ self.copies)
+        centre = round(float(means @ self.copies))
         kept = np.arange(max(centre - reach, 0), min(centre + reach, self.highest - start) + 1)
         return Window(start + int(kept[0]), irfft(transform, length)[kept % length])
 
@@ -146,7 +147,8 @@ class ConditionalSum:
         """The null mass of the tail marked by `is_beyond(values, log probabilities)`."""
         tilt, short, past = 0.0, 0.0, math.inf
         for _ in range(200):
-            values, tilted, log_scale = (a[::side] for a in self.against_null(side * tilt))
+            values, tilted, log_scale = self.against_null(side * tilt)
+            values, tilted, log_scale = values[::side], tilted[::side], log_scale[::side]
             sound = np.flatnonzero(tilted > 1e-5 * tilted.max())
             logs = np.log(tilted[sound]) + log_scale[sound]
             beyond = is_beyond(values[sound], logs)
@@ -179,9 +181,26 @@ class ConditionalSum:
         window = self.window(log_odds_ratio)
         return window.values - self.observed, window.probabilities
 
+    @cached_property
+    def _rough_estimate(self) -> tuple[float, float]:
+        """The unconditional estimate and its error, which start the search in large tables."""
+        if self.highest < _LARGE:
+            return 0.0, 1.0
+
+        def fitted(guess: float) -> Floats:
+            return fitted_fourfold(self._lowest, math.exp(guess))
+
+        def gap(guess: float) -> float:
+            return float(fitted(guess).diagonal(0, 1, 2).min(axis=1) @ self.copies - self.observed)
+
+        start = _rising_root(gap, 0.0, 1.0)
+        return start, float(self.copies @ (1 / (1 / fitted(start)).sum(axis=(1, 2)))) ** -0.5
+
+    @cached_property
     def log_odds_ratio(self) -> float:
         """The conditional estimate, for a sum that is at neither end of its range."""
-        return _rising_root(lambda guess: float(np.dot(*self._gaps(guess))), 0.0, 1.0)
+        start, step = self._rough_estimate
+        return _rising_root(lambda guess: float(np.dot(*self._gaps(guess))), start, step)
 
     def estimate(self, level: float, mid_p: bool) -> tuple[float, float, float, float]:
         """The conditional estimate of the log odds ratio, its error, and Cornfield's limits."""
@@ -198,26 +217,27 @@ class ConditionalSum:
             return -math.inf, math.nan, -math.inf, limit(1, 0.0, 1.0)
         if self.observed == self.highest:
             return math.inf, math.nan, limit(-1, 0.0, 1.0), math.inf
-        estimate = self.log_odds_ratio()
+        estimate = self.log_odds_ratio
         gap, probabilities = self._gaps(estimate)
         se = float(probabilities @ gap**2) ** -0.5
         return estimate, se, limit(-1, estimate, se), limit(1, estimate, se)
 
-    def draw_given_sum(self, log_odds_ratio: float, rng: np.random.Generator, size: int) -> Floats:
+    def draw_given_sum(self, rng: np.random.Generator, size: int) -> Floats:
         """Tables (size, strata, 2, 2) with the observed sum, whose law is free of the odds ratio.
 
         All strata but the widest are drawn freely, and kept with the chance that it makes up the
-        sum. An odds ratio near its estimate wastes the fewest draws.
+        sum. Drawing them at the estimated odds ratio wastes the fewest draws.
         """
-        first, probabilities = (part[self.kind] for part in self.strata(log_odds_ratio))
+        first, probabilities = (part[self.kind] for part in self.strata(self.log_odds_ratio))
         widest = int(probabilities.max(axis=1).argmin())
         chances = np.append(probabilities[widest] / probabilities[widest].max(), 0)
         steps = probabilities.cumsum(axis=1)[:, :-1]
         kept = np.empty((len(first), 0), dtype=np.int64)
+        tries = min(size * math.isqrt(len(first)), _CHUNK // len(first)) + 1
         while kept.shape[1] < size:
-            drawn = np.array([row.searchsorted(rng.random(size)) for row in steps])
+            drawn = np.array([row.searchsorted(rng.random(tries)) for row in steps])
             drawn[widest] += self.observed - first.sum() - drawn.sum(axis=0)
-            accepted = rng.random(size) < chances[np.clip(drawn[widest], -1, len(chances) - 1)]
+            accepted = rng.random(tries) < chances[np.clip(drawn[widest], -1, len(chances) - 1)]
             kept = np.hstack([kept, drawn[:, accepted]])
         moved = first + kept[:, :size].T
         return self._lowest[self.kind] + moved[..., None, None] * SIGNS
@@ -229,4 +249,4 @@ def _rising_root(function: Callable[[float], float], start: float, step: float) 
     direction = -1 if function(start) > 0 else 1
     while direction * function(start + direction * step) < 0:
         start, step = start + direction * step, 1.5 * step
-    return float(brentq(function, start, start + direction * step, xtol=1e-13))
+    return float(brentq(function, start, start + direction * step, xtol=1e-10 * step))

@@ -24,7 +24,7 @@ class Budget(NamedTuple):
     Attributes:
         arcs: arcs in the graph, of 12 bytes each.
         entries: partial paths in one layer, of 16 bytes each.
-        steps: elementary steps in any one stage, of a nanosecond or two each.
+        steps: elementary steps, of about a nanosecond each, in building the graph and in using it.
     """
 
     arcs: int
@@ -41,10 +41,12 @@ BUDGETS = {
     "exact": Budget(arcs=60_000_000, entries=16_000_000, steps=10**12),
 }
 
-_STEPS_PER_CANDIDATE = 5
+_STEPS_PER_CANDIDATE = 4
+_STEPS_PER_ENTRY = 80
 _GRID = 1e9  # costs that agree to nine decimals are merged
 _STEPS_PER_TASK = 2_000_000
 _SAMPLED_ARCS = 16
+_TASKS_WORTH_PROBING = 8
 
 
 class Layer(NamedTuple):
@@ -75,7 +77,7 @@ def improbable_mass(layers: list[Layer], threshold: float, budget: Budget) -> fl
     for layer in reversed(layers):
         future.insert(0, _cheapest_future(layer, future[0]))
     ahead = behind = _Lists(np.array([0, 2]), np.array([0, np.inf]), np.array([1.0, 0]))
-    first, last = 0, len(layers) - 1
+    first, last, spent = 0, len(layers) - 1, 0
     forward = backward = None
     while first < last:
         if forward is None:
@@ -83,13 +85,18 @@ def improbable_mass(layers: list[Layer], threshold: float, budget: Budget) -> fl
             forward = _Growth(turned, behind, threshold - future[first + 1])
         if backward is None:
             backward = _Growth(layers[last], ahead, threshold - past[last])
-        if forward.total < backward.total:
-            behind, forward, first = forward.grown(budget), None, first + 1
+        growth = forward if forward.steps < backward.steps else backward
+        # Lists lengthen towards the middle, so the layers to come will cost as much.
+        budget.check("steps", spent + growth.steps * (last - first))
+        lists = growth.grown(budget)
+        spent += growth.steps + _STEPS_PER_ENTRY * len(lists.costs)
+        if growth is forward:
+            behind, forward, first = lists, None, first + 1
         else:
-            ahead, backward, last = backward.grown(budget), None, last - 1
+            ahead, backward, last = lists, None, last - 1
     layer = layers[first]
     steps = _join_steps(layer, behind, ahead, threshold)
-    budget.check("steps", steps.sum())
+    budget.check("steps", spent + steps.sum())
     parts = in_threads(lambda nodes: _join(layer, behind, ahead, threshold, *nodes), _tasks(steps))
     return math.fsum(parts)
 
@@ -108,12 +115,11 @@ class _Growth:
     def __init__(self, layer: Layer, lists: _Lists, limits: Floats) -> None:
         self._arguments = layer, lists, limits
         self._candidates = _count_candidates(layer, lists, limits)
-        self.total = int(self._candidates.sum())
+        self.steps = _STEPS_PER_CANDIDATE * int(self._candidates.sum())
 
     def grown(self, budget: Budget) -> _Lists:
         steps = _STEPS_PER_CANDIDATE * self._candidates
-        budget.check("steps", steps.sum())
-        held = []
+        tasks, held = _tasks(steps), []
 
         def grow(nodes: tuple[int, int]) -> tuple[Integers, Floats, Floats]:
             room = np.minimum(self._candidates[slice(*nodes)] + 1, budget.entries + 1)
@@ -122,7 +128,10 @@ class _Growth:
             budget.check("entries", sum(held))
             return part
 
-        lengths, costs, tails = zip(*in_threads(grow, _tasks(steps)), strict=True)
+        if self._candidates.sum() > budget.entries and len(tasks) > _TASKS_WORTH_PROBING:
+            grow(tasks[len(tasks) // 2])
+            budget.check("entries", held.pop() * len(tasks) / 2)
+        lengths, costs, tails = zip(*in_threads(grow, tasks), strict=True)
         starts = np.concatenate([[0], *lengths]).cumsum()
         return _Lists(starts, np.concatenate(costs), np.concatenate(tails))
 
@@ -194,11 +203,11 @@ def _grow(
     old_starts, old_costs, old_tails = lists
     lengths = np.zeros(last - first, dtype=np.int64)
     costs, tails = np.empty(most), np.empty(most)
-    slots = np.zeros(4 * room.max(), dtype=np.int32)
+    slots = np.zeros(1 << int(math.log2(3 * room.max())), dtype=np.int32)
     keys = np.empty(room.max(), dtype=np.int64)
     used = 0
     for node in range(first, last):
-        mask = (1 << int(math.log2(4 * room[node - first]))) - 1
+        mask = (1 << int(math.log2(3 * room[node - first]))) - 1
         new_costs, masses = costs[used:], tails[used:]
         count, settled = 0, 0.0
         for arc in range(layer.starts[node], layer.starts[node + 1]):

@@ -1,6 +1,7 @@
 """Negative log probabilities that keep their digits for counts in the billions."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -8,13 +9,15 @@ from scipy.special import gammaln, xlogy
 from multiway.arrays import Floats
 from multiway.solvers.divergence import divergence_terms
 
+Value = TypeVar("Value", float, Floats)
+
 _SMALL = np.arange(128.0)
 
 REMAINDERS = gammaln(_SMALL + 1) - xlogy(_SMALL, _SMALL) + _SMALL
 """log(n!) − n log n + n for small n."""
 
 
-def stirling_remainder(count: Floats) -> Floats:
+def stirling_remainder(count: Value) -> Value:
     """log(n!) − n log n + n for large n. Scalars serve too, so that numba can compile it."""
     return 0.5 * np.log(2 * math.pi * count) + (1 - 1 / (30 * count * count)) / (12 * count)
 
