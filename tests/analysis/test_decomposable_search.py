@@ -15,6 +15,7 @@ from multiway.analysis.edges import edge_evidence, edge_stability
 from multiway.formula.graphs import model_of
 from multiway.solvers.bit_counting import BitCounter
 from multiway.tables.storage import Listed
+from tests.reference import DATA
 
 
 def edge_set(model):
@@ -30,7 +31,7 @@ def frame_of(table):
 @pytest.mark.parametrize("gaps", [0, 0.2])
 def test_bit_counts_equal_plain_counts(amounts, gaps):
     rng = np.random.default_rng(0)
-    shape = (2, 3, 1, 4, 40, 5, 9)
+    shape = (2, 3, 1, 4, 33, 5, 7)
     codes = np.array([rng.integers(0, size, 1501) for size in shape], dtype=np.int8)
     codes[1::2][rng.random((3, 1501)) < gaps] = -1
     weights = {"ones": np.ones(1501), "few": rng.integers(0, 3, 1501) * 1e9}.get(
@@ -158,6 +159,30 @@ def test_rescaling_sampling_weights_changes_nothing(known):
     assert first.path[-1].score == pytest.approx(first.best.bic)
     assert first.best.n == 2000
     assert first.best.fitted.total == pytest.approx(weights.sum())
+
+
+def test_a_cluster_sample_is_fitted_by_its_design():
+    table = mw.read(
+        DATA / "cluster_sample.csv", weight="weight", strata="stratum", cluster="cluster"
+    )
+    a, b, c = table.variables[:3]
+    directed, plain = mw.fit(table, nx.DiGraph([(a, b), (b, c)])), mw.fit(table, [(a, b), (b, c)])
+    assert (directed.g2, directed.bic) == pytest.approx((plain.g2, plain.bic))
+    assert directed.p_value == pytest.approx(plain.p_value, rel=1e-3)
+    assert directed.fitted.counts == pytest.approx(plain.fitted.counts)
+    found = mw.search(table, decomposable=True)
+    assert found.path[-1].score == pytest.approx(found.best.bic)
+
+
+def test_a_survey_is_resampled_by_clusters():
+    """Copies of a record in its own cluster add no information."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 2, (300, 3)), columns=[*"ABC"]).assign(w=1, id=range(300))
+    frame["B"] = frame["B"].where(rng.random(300) < 0.5, frame["A"])
+    table = mw.tabulate(pd.concat([frame] * 30), weight="w", cluster="id")
+    shares = edge_stability(table, samples=20, decomposable=True).shares
+    assert shares["A", "B"] == 1
+    assert sum(shares.values()) < 1.8
 
 
 def test_evidence_is_the_rise_in_g2_without_the_edge(known):

@@ -66,6 +66,14 @@ def test_a_wide_dag_with_gaps_recovers_its_conditional_tables():
         assert fit.probability("V10", given=["V8", "V9"]).counts == pytest.approx(want, abs=error)
 
 
+def test_wide_dags_are_compared_by_the_arrows_added():
+    table, _ = inputs.on_edges(inputs.cycle(40)[:-1], 2, 3000, concentration=5)
+    arrows = [(f"V{v}", f"V{v + 1}") for v in range(39)]
+    fits = (mw.fit(table, nx.DiGraph(edges)) for edges in (arrows, [*arrows, ("V0", "V20")]))
+    test, local = mw.compare(*fits)[1].test, mw.fit(table, "V0 _||_ V20 | V19")
+    assert (test.statistic, test.df) == (pytest.approx(local.g2), local.df)
+
+
 def test_independence_in_some_contexts_adds_their_tests():
     table = mw.datasets.berkeley()
     fit = context_independence(table, "Admit", "Gender", where={"Dept": list("BCDEF")})

@@ -15,6 +15,7 @@ from multiway.models.hierarchical import HierarchicalFamily
 from multiway.models.product import ProductFamily, is_wide, usable
 from multiway.models.wide import ProductFit
 from multiway.results.estimate import Estimates
+from multiway.results.family import Family
 from multiway.solvers import chordal
 from multiway.solvers.design import Design
 from multiway.solvers.factorisation import Block, ChainFactorisation, prime_components
@@ -76,8 +77,23 @@ def _blocks(generators: list[Axes], parents: Axes, shape: Shape) -> list[Block]:
     return merged
 
 
+def _responses(block: Block) -> frozenset[int]:
+    return frozenset().union(*block.cliques) - set(block.given)
+
+
 class DirectedFamily(ProductFamily):
     """A product of conditional distributions, each fitted on its own margin."""
+
+    def contains(self, smaller: Family) -> bool | None:
+        """Adding arrows to a directed acyclic graph gives a larger model."""
+        if not isinstance(smaller, DirectedFamily):
+            return None
+        parents = {_responses(b): set(b.given) for b in self.plan.blocks if b.is_saturated}
+        within = (
+            _responses(block) in parents and parents[_responses(block)].issuperset(block.given)
+            for block in smaller.plan.blocks
+        )
+        return all(within) or None
 
     def coefficients(self, coding: str, level: float) -> Estimates:
         """The loglinear terms of each block that involve a response: its logit coefficients."""

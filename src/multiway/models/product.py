@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 from scipy.special import xlogy
@@ -19,6 +19,9 @@ from multiway.solvers.junction import Product
 from multiway.tables.cliques import Cliques
 from multiway.tables.storage import Listed, code_type, row_keys
 from multiway.tables.table import Table
+
+if TYPE_CHECKING:
+    from multiway.tables.lazy import LazyStorage
 
 Margins: TypeAlias = Callable[[Sequence[Axes]], list[Floats]]
 
@@ -48,12 +51,16 @@ def answered(table: Table) -> tuple[float, float]:
     if not table.incomplete:
         return table.n, table.n / table.total
     if table.storage.lazy:
-        counts, repeats = table.storage.count_spectrum()
+        counts, repeats = _spectrum(table)
         return table.n + table.incomplete, (table.n + table.incomplete) / (counts @ repeats)
     rows = table.storage.listed()
     used = rows.codes.max(axis=0) >= 0
     n = float(rows.frequencies[used].sum())
     return n, n / (rows.amounts[used].sum() or 1)
+
+
+def _spectrum(table: Table) -> tuple[Floats, Floats]:
+    return cast("LazyStorage", table.storage).count_spectrum()
 
 
 def design_effect(table: Table) -> float:
@@ -174,17 +181,17 @@ class ProductFamily(ModelFamily):
         rows = self._rows
         keys = row_keys(rows.codes, rows.shape)
         _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
-        counts = np.bincount(pattern, rows.amounts) * self.scale
+        counts = np.bincount(pattern, rows.amounts * self.scale).astype(float)
         if not self.table.incomplete:
             return first, counts, np.full(len(counts), self.n)
         gaps = row_keys((rows.codes < 0).view(np.int8), (2,) * len(rows.shape))[first]
         group = np.unique(gaps, return_inverse=True)[1]
-        return first, counts, np.bincount(group, counts)[group]
+        return first, counts, np.bincount(group, counts).astype(float)[group]
 
     @cached_property
     def _saturated_loglik(self) -> float:
         if self.table.storage.lazy:
-            counts, repeats = self.table.storage.count_spectrum()
+            counts, repeats = _spectrum(self.table)
             return float(repeats @ xlogy(counts * self.scale, counts * self.scale / self.n))
         _, counts, totals = self._patterns
         return float(counts @ np.log(counts / totals))
@@ -237,8 +244,10 @@ class ProductFamily(ModelFamily):
             return super().p_value(power)
         return PValue(None, "the table is too wide for a test of overall fit; test its margins")
 
-    def rank_beyond(self, smaller: "ProductFamily") -> int:
+    def rank_beyond(self, smaller: Family) -> int | None:
         """The parameters that this model adds to a smaller one, on the latter's facial set."""
+        if not isinstance(smaller, ProductFamily):
+            return None
         margins = [smaller.product.margin(clique) * self.n for clique in self.plan.tree.cliques]
         return self.plan.solve(margins)[1] - smaller.rank
 

@@ -143,15 +143,15 @@ def _paint(ax: "Axes", drawing: Drawing, title: str, key: Sequence[tuple[str, Li
     if drawing.links:
         segments, heads = _segments(drawing)
         looks = [_look(link, crowded) for link in drawing.links]
-        ax.add_collection(
-            LineCollection(segments, **{k: [one[k] for one in looks] for k in looks[0]})
-        )
+        settings: dict[str, Any] = {name: [one[name] for one in looks] for name in looks[0]}
+        ax.add_collection(LineCollection(segments, **settings))
         colours = [
             one["color"] for one, link in zip(looks, drawing.links, strict=True) if link.arrow
         ]
         ax.add_collection(PolyCollection(heads, facecolors=colours, linewidths=0))
     if not drawing.labels:
-        ax.scatter(*drawing.centres.T, s=7, color=style.INK, linewidths=0, zorder=3)
+        x, y = drawing.centres.T
+        ax.scatter(x, y, s=7, color=style.INK, linewidths=0, zorder=3)
     box = {"boxstyle": "round,pad=0.2" if crowded else "round,pad=0.45", "linewidth": 0.6}
     box |= {"facecolor": style.PAPER, "edgecolor": style.RULE if crowded else style.MUTED}
     for label, (x, y) in zip(drawing.labels, drawing.centres, strict=False):

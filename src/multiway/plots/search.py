@@ -16,7 +16,7 @@ MOST_NAMED_STEPS = 30
 
 def paint_path(ax: "Axes", changes: Sequence[str], scores: Floats, name: str) -> None:
     """The score after each step; a short path names its steps."""
-    steps = np.arange(len(changes))
+    steps = np.arange(len(changes), dtype=float)
     ax.plot(steps, scores, color=style.RULE, zorder=1)
     _mark_steps(ax, changes, steps, scores)
     if len(changes) <= MOST_NAMED_STEPS:

@@ -21,6 +21,9 @@ _MOST_LEVELS_PACKED = 32
 # Records of equal amount share words; with more amounts than this per word, words do not pay.
 _MOST_AMOUNTS_PER_WORD = 0.25
 
+_MOST_LEVELS_BY_PRODUCT = 7_000
+_RECORDS_PER_PRODUCT = 2_048
+
 
 class BitCounter:
     """Counts the margins of records with gaps, each over the records that answer all of it.
@@ -43,6 +46,22 @@ class BitCounter:
         self._bits = np.zeros((packed.sum(), self._run_starts[-1]), dtype=np.uint64)
         self._totals = np.zeros(packed.sum())
         in_threads(lambda axes: self._pack(axes, rows), np.array_split(np.flatnonzero(packed), 8))
+        self._first_level = np.cumsum(shape) - shape
+        by_product = not len(self._run_amounts) and sum(shape) <= _MOST_LEVELS_BY_PRODUCT
+        self._pairs = (
+            self._weighted_pairs() if by_product and sum(shape) <= 8 * len(shape) else None
+        )
+
+    def _weighted_pairs(self) -> Floats:
+        """Every two-way margin at once: where amounts differ, a matrix product beats a scan."""
+        owners = np.repeat(np.arange(len(self._shape)), self._shape)
+        levels = (np.arange(len(owners)) - self._first_level[owners]).astype(self._codes.dtype)
+        pairs = np.zeros((len(owners), len(owners)))
+        for start in range(0, len(self._amounts), _RECORDS_PER_PRODUCT):
+            rows = slice(start, start + _RECORDS_PER_PRODUCT)
+            block = (self._codes[owners, rows] == levels[:, None]) * np.sqrt(self._amounts[rows])
+            pairs += block @ block.T
+        return pairs
 
     def _pack(self, axes: Integers, rows: Integers | None) -> None:
         for axis in axes:
@@ -69,6 +88,16 @@ class BitCounter:
         A row of `sets` is padded in front with -1; `sizes` bounds the three axes of a table.
         """
         counts = np.zeros((len(sets), *sizes))
+        if (
+            self._pairs is not None
+            and sets.shape[1] == 2
+            and (self._shape[sets] == sizes[1:]).all()
+        ):
+            rows, columns = (
+                self._first_level[sets[:, [i]]] + np.arange(sizes[i + 1]) for i in (0, 1)
+            )
+            counts[:, 0] = self._pairs[rows[:, :, None], columns[:, None]]
+            return counts
         runs = self._run_starts, self._run_amounts
         bits = self._bits, self._first_row, self._totals, self._gapless
         _count(sets, counts, self._shape, self._codes, self._amounts, *bits, *runs)

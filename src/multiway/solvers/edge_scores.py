@@ -27,16 +27,17 @@ class Counter(Protocol):
 
     threads: bool
 
-    def margins(self, sets: Sequence[Axes]) -> list[Floats]: ...
+    def margins(self, sets: Sequence[Axes], /) -> list[Floats]: ...
     def stack(self, sets: Integers, sizes: Shape) -> Floats: ...
 
 
-@dataclass(frozen=True)
 class MarginCounter:
     """Stacks the margins that a table's storage gives."""
 
-    margins: Callable[[Sequence[Axes]], list[Floats]]
-    threads: bool = False
+    threads = False
+
+    def __init__(self, margins: Callable[[Sequence[Axes]], list[Floats]]) -> None:
+        self.margins = margins
 
     def stack(self, sets: Integers, sizes: Shape) -> Floats:
         """As `BitCounter.stack`."""

@@ -111,7 +111,7 @@ class Factorisation:
         return self._joined(fits)
 
     def _joined(self, fits: list[list[Floats]]) -> Product:
-        tables = {}
+        tables: dict[Axes, Floats] = {}
         for block, fitted in zip(self.blocks, fits, strict=True):
             cliques = block.cliques if block.is_saturated else block.design.tree.cliques
             tables.update(zip(cliques, fitted, strict=True))

@@ -112,11 +112,9 @@ class TreeDesign:
     def rank(self, allowed: Sequence[Mask]) -> int:
         """The rank of the design on the cells that every clique allows."""
         tree = self.tree
-        shape = list(tree.shape)
+        shape, tables = list(tree.shape), [mask.astype(float) for mask in allowed]
         for axis in self.axes:
-            shape[axis] = int(
-                np.count_nonzero(tree.margin_of([*map(np.float64, allowed)], (axis,)))
-            )
+            shape[axis] = int(np.count_nonzero(tree.margin_of(tables, (axis,))))
         if tree.count_cells(allowed) == math.prod(shape[axis] for axis in self.axes):
             return count_parameters(tuple(shape), self._generators)
         return Cholesky(self._evenly(allowed).second_moments(self.columns())).rank
@@ -127,7 +125,7 @@ class TreeDesign:
     def facial_set(self, counts: Sequence[Floats]) -> tuple[list[Mask], int]:
         """The cells of each clique that stay positive, and the rank of the design on them."""
         tree = self.tree
-        margins = ((axes, 1.0 * (tree.margin_of(counts, axes) > 0)) for axes in self._generators)
+        margins = ((axes, np.sign(tree.margin_of(counts, axes))) for axes in self._generators)
         candidates = Product.of_factors(tree, margins).support
         occupied = [table > 0 for table in counts]
         rank = self.rank(candidates)

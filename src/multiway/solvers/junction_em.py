@@ -12,7 +12,7 @@ from multiway.solvers.junction_gaps import Propagation
 _MAX_ROUNDS = 5_000
 
 # The rise in the log-likelihood, and the expected records in a cell, that count as none.
-_NO_RISE = 1e-7
+_NO_RISE = 1e-6
 _NO_RECORDS = 1e-4
 
 
@@ -22,13 +22,19 @@ def fit_with_gaps(
     """EM from `start`: the fit, its rank, and each record's log probability."""
     tree, total = plan.tree, amounts.sum()
     propagation = Propagation(tree)
-    product, before = start, -np.inf
+    product, before, last_rise = start, -np.inf, np.inf
+    enough = _NO_RISE * min(1, total / len(amounts))
     for _ in tracked(range(_MAX_ROUNDS), "Filling the gaps"):
         logs, counts = propagation.run(product, codes, amounts)
-        loglik = amounts @ logs
-        if loglik - before <= _NO_RISE * min(1, total / len(amounts)) + 1e-13 * abs(loglik):
+        loglik = float(amounts @ logs)
+        rise = loglik - before
+        # The rises shrink geometrically, so the last two tell how much is still to come.
+        shrinking = rise < last_rise < np.inf
+        if rise <= enough + 1e-13 * abs(loglik) or (
+            shrinking and rise**2 < enough * (last_rise - rise)
+        ):
             break
-        product, before = plan.improve(product, counts), loglik
+        product, before, last_rise = plan.improve(product, counts), loglik, rise
     else:
         raise ConvergenceError(
             f"EM did not converge in {_MAX_ROUNDS:,} rounds: too few records answer the "

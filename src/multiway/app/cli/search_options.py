@@ -52,8 +52,8 @@ def searched(
     if stability is None and stability_plot is None:
         found = search(table, **options)
     else:
-        samples = {} if stability is None else {"samples": stability}
-        extras["stability"] = edge_stability(table, seed=seed, **(samples | options))
+        options |= {} if stability is None else {"samples": stability}
+        extras["stability"] = edge_stability(table, seed=seed, **options)
         found = extras["stability"].search
     if plot:
         graph_plots.graph_plot(found).save(plot)
