@@ -30,7 +30,7 @@ def exchangeable_graphs(
         slots = np.zeros(ties.shape, dtype=np.int32)
         slots[ties] = np.arange(len(edges))
         for _ in range(length):
-            noise = rng.random((steps_between_graphs(len(edges)) if len(edges) else 0, 2))
+            noise = rng.random((steps_between_graphs(len(edges)) if len(edges) else 0, 3))
             _walk(graph, edges, slots, effects, keep_mutual, noise)
             yield graph
 
@@ -59,33 +59,42 @@ def _walk(
 ) -> None:
     moves = np.zeros((4, 3), dtype=np.int64)  # each a tie's sender, old receiver and new receiver
     for step in range(len(noise)):
-        first, second = int(noise[step, 0] * len(edges)), noise[step, 1] * 1.25
-        a, b = edges[first, 0], edges[first, 1]
-        if second < 1:  # two ties trade receivers
-            other = int(second * len(edges))
-            c, d = edges[other, 0], edges[other, 1]
-            if a == d or c == b or graph[a, d] or graph[c, b]:
-                continue
-            moves[0], moves[1], count = (a, b, d), (c, d, b), 2
-            made = 1 * graph[d, a] + 1 * graph[b, c] - 1 * graph[b, a] - 1 * graph[d, c]
-            if keep_mutual and made == -2:  # two mutual dyads trade partners
-                moves[2], moves[3], count = (b, a, c), (d, c, a), 4
-            elif keep_mutual and made:
-                continue
-        else:  # a cycle of three unreturned ties turns round
-            c = min(int((second - 1) * 4 * len(graph)), len(graph) - 1)
-            if not (graph[b, c] and graph[c, a]) or graph[b, a] or graph[c, b] or graph[a, c]:
+        first, second = int(noise[step, 0] * len(edges)), int(noise[step, 1] * len(edges))
+        a, b, c, d = edges[first, 0], edges[first, 1], edges[second, 0], edges[second, 1]
+        kind = noise[step, 2] * 4
+        if kind < 1:  # three ties pass their receivers round
+            third = int(kind * len(edges))
+            e, f = edges[third, 0], edges[third, 1]
+            moves[0], moves[1], moves[2], count = (a, b, d), (c, d, f), (e, f, b), 3
+        elif kind < 1.5:  # a cycle of three ties turns round
+            c = int(noise[step, 1] * len(graph))
+            if not (graph[b, c] and graph[c, a]):
                 continue
             moves[0], moves[1], moves[2], count = (a, b, c), (b, c, a), (c, a, b), 3
-        balanced = True
-        for i in range(2 * count):
+        else:  # two ties trade receivers, or two mutual pairs trade partners
+            moves[0], moves[1], count = (a, b, d), (c, d, b), 2
+            if keep_mutual and graph[b, a] and graph[d, c] and not (graph[d, a] or graph[b, c]):
+                moves[2], moves[3], count = (b, a, c), (d, c, a), 4
+        valid = True
+        for i in range(count):
+            valid &= moves[i, 0] != moves[i, 2] and not graph[moves[i, 0], moves[i, 2]]
+        for i in range(2 * count if valid else 0):
             effect, change = effects[moves[i // 2, 0], moves[i // 2, 1 + i % 2]], 0
             for j in range(count if effect else 0):
                 change += effects[moves[j, 0], moves[j, 2]] == effect
                 change -= effects[moves[j, 0], moves[j, 1]] == effect
-            balanced &= change == 0
-        for i in range(count if balanced else 0):
+            valid &= change == 0
+        if not valid:
+            continue
+        mutual = 0
+        for i in range(count):
             sender, old, new = moves[i, 0], moves[i, 1], moves[i, 2]
             graph[sender, old], graph[sender, new] = False, True
-            slots[sender, new] = slots[sender, old]
-            edges[slots[sender, new], 1] = new
+            mutual += 1 * graph[new, sender] - 1 * graph[old, sender]
+        for i in range(count):
+            sender, old, new = moves[i, 0], moves[i, 1], moves[i, 2]
+            if keep_mutual and mutual:
+                graph[sender, old], graph[sender, new] = True, False
+            else:
+                slots[sender, new] = slots[sender, old]
+                edges[slots[sender, new], 1] = new

@@ -90,6 +90,7 @@ class Histories:
                 f"{number(counts[zeros].sum())} are recorded as caught on no list, which cannot be "
                 "observed; remove them, or check the coding"
             )
+        zeros |= spread_margin(counts, strata) == 0  # a stratum in which nobody was seen
         if table.structural_zeros is not None:
             zeros |= np.pad(table.structural_zeros, padding)
         full = Table.from_storage(Dense(counts), levels, structural_zeros=zeros, notes=table.notes)
