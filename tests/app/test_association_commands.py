@@ -55,7 +55,7 @@ def test_multiplicative_fits_and_their_plots(run, tmp_path):
 
 def test_rake(run, tmp_path):
     targets, output = tmp_path / "ses.csv", tmp_path / "raked.csv"
-    targets.write_text("SES,count\n6,230\n5,230\n4,300\n3,300\n2,300\n1,300\n")
+    targets.write_text("SES,people\n6,230\n5,230\n4,300\n3,300\n2,300\n1,300\n")
     rows = "Mental=Mild:600,Well:400,Moderate:300,Impaired:360"
     result = run(
         "rake", MENTAL, "--target", rows, "--targets", targets, "-o", output, "--se", "--json"

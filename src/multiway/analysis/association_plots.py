@@ -100,7 +100,7 @@ def layer_plot(fit: Fit, *, level: float = 0.95, ax: "Axes | None" = None) -> Pl
     factors = any("layer_factors" in term.estimates for term in terms)
     part = "layer_factors" if factors else "phi"
     parts = [term.estimates[part] for term in _associations(fit, part, level, "Unidiff or RC")]
-    label = "Multiple of the first layer's log odds ratios" if factors else "φ"
+    label = "Strength relative to the first layer" if factors else "φ"
     estimates = stacked(parts[0].title, parts)
     return estimates_plot(estimates, reference=float(factors), label=label, ax=ax)
 

@@ -54,7 +54,7 @@ NAMED: dict[str, Callable[[Sequence[str]], str]] = {
     "mutual": lambda variables: ".",
     "independence": lambda variables: ".",
     "mutual-independence": lambda variables: ".",
-    **{f"{word}-way": lambda variables, k=k: f".^{k}" for word, k in _ORDERS.items()},  # type: ignore[misc]
+    **{f"{word}-way": lambda variables, k=k: f".^{k}" for word, k in _ORDERS.items()},
     "saturated": lambda variables: f".^{len(variables)}",
     **{name: partial(_filled, name) for name in _TEMPLATES},
 }

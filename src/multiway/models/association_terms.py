@@ -109,7 +109,8 @@ def _dimensions(factor: Factor, fewest_levels: int) -> int:
 class StandardForm(ABC):
     """A product's parameters, freed of the shifts and scales that leave the fit the same.
 
-    Parameters may have a leading axis, so that many points are treated at once.
+    Parameters may have a leading axis, so that many points are treated at once. `_seen` holds
+    the rows, the columns and the layers of the product that have a cell to fit.
     """
 
     parts: ClassVar[tuple[str, ...]]
@@ -117,7 +118,8 @@ class StandardForm(ABC):
     def __init__(self, term: AssociationTerm, linear: Span, counts: Floats) -> None:
         self.term, self._product, self._linear = term, term.product, linear
         self._totals = term.product.totals(counts * (term.product.values != 0))
-        self._seen = term.product.totals(linear.cells * np.abs(term.product.values)) > 0
+        reach = term.product.totals(np.where(linear.cells, np.abs(term.product.values), 0.0))
+        self._seen: list[Mask] = [reach.sum(others) > 0 for others in ((1, 2), (0, 2), (0, 1))]
 
     @abstractmethod
     def names(self) -> list[list[str]]:
@@ -163,7 +165,7 @@ class ScoreForm(StandardForm):
 
     @cached_property
     def _occurring(self) -> list[Mask]:
-        rows, columns = self._seen.any((1, 2)), self._seen.any((0, 2))
+        rows, columns = self._seen[0], self._seen[1]
         return [rows | columns] * 2 if self._product.equal else [rows, columns]
 
     @cached_property
@@ -214,7 +216,7 @@ class ScoreForm(StandardForm):
         return report
 
     def undefined(self, values: Floats) -> Mask:
-        layers = self._seen.any((0, 1))
+        layers = self._seen[2]
         strengths = values[: self._product.dimensions * len(layers)].reshape(-1, len(layers))
         present = np.abs(strengths * layers).max(axis=1) > _NO_ASSOCIATION
         scores = (np.outer(present, seen) for seen in self._occurring)
@@ -222,7 +224,7 @@ class ScoreForm(StandardForm):
 
     def limits(self, values: Floats) -> Floats:
         limits = np.full(len(values), np.nan)
-        first = values[: len(self.term.layers)] * self._seen.any((0, 1))
+        first = values[: len(self.term.layers)] * self._seen[2]
         strongest = np.abs(first).argmax()
         limits[strongest] = np.copysign(np.inf, first[strongest])
         return limits
@@ -231,7 +233,7 @@ class ScoreForm(StandardForm):
         scores = self._product.unpack(self.centre(parameters))
         if len(self.term.layers) == 1:
             return rotated(scores, self._weights, self._product.equal)
-        layers = self._seen.any((0, 1))[:, None]
+        layers = self._seen[2][:, None]
         return rescaled(scores._replace(strengths=scores.strengths * layers), self._weights)
 
 
@@ -246,15 +248,15 @@ class PatternForm(StandardForm):
 
     @cached_property
     def _reference(self) -> int:
-        return int(self._seen.any((0, 2)).argmax())
+        return int(self._seen[1].argmax())
 
     @cached_property
     def _centring(self) -> list[Floats]:
         pairs, layers, _ = self._product.codes
         totals = self._totals.sum((1, 2)).reshape(self._shape)
-        seen = self._seen.any((1, 2)).reshape(self._shape)
+        seen = self._seen[0].reshape(self._shape)
         return [
-            self._masses(totals.sum(axis), seen.any(axis))
+            self._masses(totals.sum(axis), seen.sum(axis) > 0)
             * self._absorbs(other * len(self.term.layers) + layers)
             for axis, other in ((1, pairs % self._shape[1]), (0, pairs // self._shape[1]))
         ]
@@ -279,18 +281,18 @@ class PatternForm(StandardForm):
         return report
 
     def undefined(self, values: Floats) -> Mask:
-        layers, pairs = self._seen.any((0, 2)), self._seen.any((1, 2))
+        layers, pairs = self._seen[1], self._seen[0]
         if np.abs(values[len(layers) :] * pairs).max() < _NO_ASSOCIATION:
             layers = np.arange(len(layers)) == self._reference  # nothing to be a multiple of
         return ~np.append(layers, pairs)
 
     def falling(self) -> Mask:
-        empty = self._seen.any((1, 2)) & ~self._totals.any((1, 2))
+        empty = self._seen[0] & ~self._totals.any((1, 2))
         return np.append(np.zeros(len(self.term.layers), dtype=bool), empty)
 
     def limits(self, values: Floats) -> Floats:
         limits = np.full(len(values), np.nan)
-        factors = values[: len(self.term.layers)] * self._seen.any((0, 2))
+        factors = values[: len(self.term.layers)] * self._seen[1]
         limits[: len(factors)] = np.where(
             np.abs(factors) > 1e3, np.copysign(np.inf, factors), np.nan
         )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -226,7 +226,7 @@ def _simple(table: Table, down: Sequence[str], across: Sequence[str]) -> Corresp
         for side in (down, across)
     }
     shares = table.counts.reshape(sizes) / table.total
-    seen = [shares.any(axis=1), shares.any(axis=0)]
+    seen = [shares.sum(axis=1) > 0, shares.sum(axis=0) > 0]
     shares = shares[np.ix_(*seen)]
     masses = [shares.sum(axis=1), shares.sum(axis=0)]
     expected = np.outer(*masses)
@@ -301,7 +301,7 @@ def _check_records(table: Table) -> None:
 
 
 def _chosen(labels: Sequence[str], mask: Mask) -> tuple[str, ...]:
-    return tuple(labels[i] for i in np.flatnonzero(mask))
+    return tuple(compress(labels, mask))
 
 
 def _notes(

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 MAX_POINTS = 2_000
 
 _MOST_LABELS = 150
-_SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
+# Corners come first, clear of the axes and of the intervals that run through a point.
+_SIDES = ((1, 0.7), (-1, 0.7), (1, -0.7), (-1, -0.7), (1, 0), (-1, 0), (0, 1), (0, -1))
 
 
 class Cloud(NamedTuple):
@@ -39,7 +40,8 @@ def paint_map(
         places = np.insert(cloud.places, 1, -row, axis=1) if flat else cloud.places
         colour, marker = style.SERIES[row % 8], style.MARKERS[(row + row // 8) % 8]
         if cloud.margins is not None:
-            ax.errorbar(*places.T, *cloud.margins.T[::-1], "none", color=colour, lw=0.7, alpha=0.5)
+            (x, y), (across, up) = places.T, cloud.margins.T
+            ax.errorbar(x, y, up, across, fmt="none", color=colour, linewidth=0.7, alpha=0.5)
         handles += ax.plot(*places.T, marker, color=colour)
         placed += [(xy, text, colour) for xy, text in zip(places, cloud.labels, strict=True)]
     ax.axvline(0, color=style.RULE, linewidth=0.8, zorder=0)

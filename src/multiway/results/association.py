@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,7 @@ class Association(Result):
 def stacked(title: str, parts: Sequence[Estimates]) -> Estimates:
     """Several lists of estimates as one."""
     fields = ("estimate", "se", "lower", "upper")
+    columns: dict[str, Any]
     columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in fields}
     names = [name for part in parts for name in part.names]
     return replace(parts[0], title=title, names=names, **columns)

@@ -92,7 +92,7 @@ class Polynomial:
         parts = [(np.repeat(np.arange(len(offset)), np.diff(linear.indptr)), linear.data, padded)]
         for product, block in zip(products, self.blocks, strict=True):
             within = np.flatnonzero(product.values)
-            places = product.unpack(np.arange(block.start, block.stop), self.size)  # type: ignore[arg-type]
+            places = product.unpack(np.arange(block.start, block.stop), self.size)
             factors = np.stack(
                 [p[c[within]] for p, c in zip(places, product.codes, strict=True)], -1
             )

@@ -35,7 +35,7 @@ def values_by_variable(option: str, texts: Sequence[str]) -> dict[str, Any]:
     return found
 
 
-class _Covariate(click.ParamType):
+class _Covariate(click.ParamType):  # type: ignore[type-arg]
     """A name with its source: None for a column of FILE, a list of values, or a path."""
 
     name = "NAME[=FILE|=1,0,...]"

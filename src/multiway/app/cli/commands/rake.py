@@ -43,12 +43,11 @@ def command(
     as_json: bool,
 ) -> None:
     """Scale the table to known margins, keeping its odds ratios."""
-    from multiway.io.reading import read
     from multiway.io.writing import write_csv, write_rows
     from multiway.models.raking import rake
 
     margins: dict[Any, Any] = dict(values_by_variable("--target", target))
-    for margin in map(read, targets):
+    for margin in (_read_targets(path, table) for path in targets):
         if margins.setdefault(margin.variables, margin) is not margin:
             raise click.UsageError(f"two files give targets for {', '.join(margin.variables)}")
     if not margins:
@@ -62,6 +61,15 @@ def command(
     if output is not None:
         write_csv(raked, output)
     show(result, as_json)
+
+
+def _read_targets(path: Path, table: "Table") -> "Table":
+    """The one column that is no variable holds the totals, whatever its name."""
+    from multiway.io.reading import read
+    from multiway.io.records import read_frame
+
+    others = [name for name in read_frame(path) if name not in table.variables]
+    return read(path, count=others[0] if len(others) == 1 else None)
 
 
 def _weighted_rows(raked: "RakedTable") -> Any:
