@@ -12,6 +12,7 @@ from collections import Counter
 import numpy as np
 
 from benchmarks.studies.calibration_designs import DESIGNS
+from multiway.solvers import direct_draws
 
 LEVEL, HIGHEST, LOWEST = 0.05, 0.065, 0.03
 WAYS = ("chi-squared", "exact", "Markov chain", "bootstrap", "simulated", "large-sparse", "bound")
@@ -54,6 +55,7 @@ def main():
     parser.add_argument("words", nargs="*")
     parser.add_argument("--scale", type=float, default=1.0, help="share of the samples to run")
     options = parser.parse_args()
+    direct_draws.COMPILED_FROM_CELLS = 0  # over so many tests, loading numba pays on any table
     print("| Design | Samples | Chi-squared % | Default % | Methods used |\n|---|--:|--:|--:|---|")
     for design in DESIGNS:
         if not options.words or any(word in design.name for word in options.words):

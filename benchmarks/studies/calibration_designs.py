@@ -8,6 +8,7 @@ import numpy as np
 
 import multiway as mw
 from multiway.inference import calibration
+from multiway.inference.bootstrap import bootstrap_p_value
 from multiway.inference.monte_carlo import Simulation
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.residuals import residuals
@@ -73,6 +74,13 @@ def fit(model, table, seed):
     if family.df == 0:
         return PValue.chi_squared(0, 0), None
     p = calibration.fit_p_value(family, 0, Simulation(seed=seed, most=TABLES))
+    return p, chi_squared_tail(family.g2, family.df)
+
+
+def bootstrapped(model, table, seed):
+    """The bootstrap of other families, tried on a model that is quick to refit."""
+    family = fitted(model, table)
+    p = bootstrap_p_value(family, samples=19, seed=seed)
     return p, chi_squared_tail(family.g2, family.df)
 
 
@@ -188,6 +196,13 @@ DESIGNS = [
         skewed(3, 3, 3, 3, ratio=4),
         800,
         partial(nested, "mutual", "two-way"),
+    ),
+    Design(
+        "bootstrap of 19 tables: 8×8 skewed, n = 80, independence",
+        skewed(8, 8, ratio=4),
+        80,
+        partial(bootstrapped, "mutual"),
+        SLOW,
     ),
     Design("any cell: 4×4, n = 400", even(4, 4), 400, partial(any_cell, "mutual")),
     Design("any cell: 5×5×5 skewed, n = 250", skewed(5, 5, 5), 250, partial(any_cell, "mutual")),

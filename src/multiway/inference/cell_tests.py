@@ -32,7 +32,9 @@ class CellScores:
         self.expected = expected
         self.variance = np.where(variance > _EXACT_FIT, variance, 0)
         free = np.maximum(self.variance, 0.05)
-        self._means = expected / free**3
+        # Fitting evens out the skewness of a large count, but a small one stays coarse.
+        spread = expected * free
+        self._means = spread / free ** (4 * spread / (spread + 5))
         deviations = np.sqrt(expected * np.where(self.variance > 0, self.variance, np.inf))
         self._scales = np.sqrt(self._means) / deviations
         self.cost = len(expected) / 3

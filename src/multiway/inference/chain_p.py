@@ -31,6 +31,7 @@ MAX_CHAIN_SAMPLES = 10**7
 """Tables that a chain may be asked for; their statistics are kept, to judge the mixing."""
 
 _PROPOSAL_COST = 0.6
+_CHEAP_THINNING = 200
 _CLEARLY_FITS = 0.2
 _FEWEST_RENEWALS = 20
 
@@ -67,7 +68,9 @@ def run_chain(
     chain: Chain, statistic: Statistic, size: int, rng: np.random.Generator, simulation: Simulation
 ) -> Run:
     """`size` tables around the data, which take a random place among them."""
-    thinning = max(int(min(chain.sweep, MAX_PROPOSALS / FEWEST_SAMPLES)), 1)
+    # Where proposals are cheap, more of them bring the tables close to independence.
+    wanted = max(chain.sweep, min(5 * chain.sweep, _CHEAP_THINNING))
+    thinning = max(int(min(wanted, MAX_PROPOSALS / FEWEST_SAMPLES)), 1)
     before = int(rng.integers(size + 1))
     side = partial(_one_side, chain, statistic, thinning)
     apply = map if simulation.executor is None else simulation.executor.map

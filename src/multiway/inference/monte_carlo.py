@@ -134,7 +134,8 @@ def counted_p(reached: int, size: int, seed: int, method: str, inflation: float 
     `inflation` is the factor by which dependence among the tables raises the variance.
     """
     value = (reached + 1) / (size + 1)
-    error = math.sqrt(inflation * value * (1 - value) / size)
+    share = (reached + 1) / (size + 2)
+    error = math.sqrt(inflation * share * (1 - share) / size)
     kind = PValue if reached else UpperBound
     return kind(value, f"{method}, {size:,} tables", error, size, int(seed))
 

@@ -14,9 +14,11 @@ from multiway.solvers.fibre import Fibre
 from multiway.solvers.margins import margin
 from multiway.solvers.random_tables import random_tables
 
+COMPILED_FROM_CELLS = 100
+"""Cells from which even a short run uses the compiled loops."""
+
 _MOST_COMPILED_RECORDS = 2**21  # the compiled loops look factorials up
 _MOST_UNCOMPILED_WORK = 10**6  # cells that NumPy draws in less time than numba takes to load
-_COMPILED_FROM_CELLS = 100
 _RECORDS_PER_DRAW = 4  # records dealt one by one in the time of one hypergeometric draw
 
 
@@ -69,7 +71,7 @@ class DirectSampler:
         """Choose the loops that suit a run of this many tables."""
         if self._shares is None and self._n <= _MOST_COMPILED_RECORDS:
             many = samples * self._size > _MOST_UNCOMPILED_WORK
-            self._compiled = many or self._size >= _COMPILED_FROM_CELLS
+            self._compiled = many or self._size >= COMPILED_FROM_CELLS
 
     def __call__(self, rng: np.random.Generator, size: int) -> Integers:
         if self._shares is not None:
