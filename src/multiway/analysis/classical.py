@@ -16,6 +16,7 @@ from multiway.inference.layout import Layout, Names, Scores, affirmative, lay_ou
 from multiway.inference.monte_carlo import Simulation
 from multiway.inference.paired import bhapkar, cochran_q, mcnemar, stuart_maxwell
 from multiway.inference.stratified import cmh, cochran_armitage, linear_by_linear
+from multiway.inference.trust import trusts_chi_squared
 from multiway.inference.two_by_two import odds_ratio, risk_difference, risk_ratio
 from multiway.inference.unconditional import barnard, boschloo
 from multiway.limits import fits_in_array
@@ -24,13 +25,13 @@ from multiway.results.estimate import Estimate
 from multiway.results.findings import Findings
 from multiway.results.test import Test
 from multiway.solvers.parallel import DEFAULT_SEED
+from multiway.solvers.surprise import independent_means
 from multiway.tables.table import Table, check_table
 
 _Plan = dict[str, Callable[[], Test | Estimate]]
 
-# Past these sizes the exact tests cost time and add nothing to the large-sample ones.
-_MOST_UNCONDITIONAL = 1_000
-_MOST_ZELEN = 1_000
+# Past this size most exact tests cost time and add nothing to the large-sample ones.
+_LARGE = 1_000
 
 _IF_PAIRED = "the tests of paired data and kappa apply only if the variables measure the same thing"
 
@@ -129,9 +130,12 @@ def _independence(layout: Layout, chance: dict[str, Any]) -> _Plan:
 def _two_way(layout: Layout, scores: Scores, chance: dict[str, Any]) -> _Plan:
     table, shape = layout.table, layout.occupied().counts.shape
     plan = _independence(layout, chance)
-    if not table.weighted:
+    large = table.n > _LARGE and trusts_chi_squared(
+        independent_means(layout.counts), (shape[0] - 1) * (shape[1] - 1)
+    )
+    if not table.weighted and (shape == (2, 2) or not large):
         plan["fisher"] = partial(fisher_exact, table, **chance)
-    if shape == (2, 2) and not table.weighted and table.n <= _MOST_UNCONDITIONAL:
+    if shape == (2, 2) and not table.weighted and table.n <= _LARGE:
         plan |= {"barnard": partial(barnard, table), "boschloo": partial(boschloo, table)}
     if max(shape) > 2:
         trend = cochran_armitage if min(shape) == 2 else linear_by_linear
@@ -152,7 +156,7 @@ def _stratified(layout: Layout, scores: Scores, chance: dict[str, Any]) -> _Plan
             plan["exact"] = partial(fisher_exact, *arguments, given=layout.given)
             plan["breslow_day_tarone"] = partial(breslow_day, *arguments, **chance)
         plan["woolf"] = partial(woolf, *arguments, **chance)
-        if not layout.table.weighted and layout.table.n <= _MOST_ZELEN:
+        if not layout.table.weighted and layout.table.n <= _LARGE:
             plan["zelen"] = partial(zelen, *arguments, **chance)
     return plan
 

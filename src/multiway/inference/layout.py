@@ -211,4 +211,8 @@ def common_scale(table: Table) -> tuple[tuple[str, ...], list[Integers], bool, l
     if union != widest and all(label.removeprefix("-").isdecimal() for label in union):
         union, ordered = tuple(sorted(union, key=int)), True
     place = {label: index for index, label in enumerate(union)}
-    return union, [np.array([place[label] for label in labels]) for labels in scales], ordered, []
+    places = [np.array([place[label] for label in labels]) for labels in scales]
+    shared = set(union).intersection(*scales)
+    unshared = [label for label in union if label not in shared]
+    notes = [f"levels paired by label; not in every variable: {listing(unshared)}"]
+    return union, places, ordered, notes if unshared else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +16,7 @@ from multiway.inference.monte_carlo import Simulation
 from multiway.inference.reference import Null, Reference, untestable
 from multiway.inference.trust import trusts_chi_squared
 from multiway.limits import check_array, check_limit
-from multiway.results.p_value import chi_squared_tail
+from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table, check_table
@@ -173,7 +174,13 @@ def _margin_test(paired: Square, wald: bool, method: str, simulation: Simulation
     draw = partial(_swapped, totals, partial(_squared_length, standardise))
     exact = changes.sign_test if df == 1 else None
     null = Null(score, df, trusted, draw, 2 * len(totals), _SWAPPING, exact)
-    return reference.test(name, null, layout.notes, shown)
+    test = reference.test(name, null, layout.notes, shown)
+    # Swapping assumes symmetry, and is too bold where equal margins come from moves in a circle.
+    if method == "auto" and test.p_error is not None:
+        tail = chi_squared_tail(score, df) or 0
+        if tail > (test.p_value or 0):
+            return replace(test, p=PValue(tail, "score chi-squared, being above the simulated"))
+    return test
 
 
 def cochran_q(

@@ -38,7 +38,7 @@ class Budget(NamedTuple):
 
 BUDGETS = {
     "auto": Budget(arcs=30_000_000, entries=10_000_000, steps=4 * 10**9),
-    "exact": Budget(arcs=60_000_000, entries=16_000_000, steps=10**12),
+    "exact": Budget(arcs=40_000_000, entries=16_000_000, steps=10**12),
 }
 
 _STEPS_PER_CANDIDATE = 4
