@@ -34,6 +34,8 @@ from .analysis.hidden_plots import p1_plot as p1_plot
 from .analysis.hidden_plots import rasch_plot as rasch_plot
 from .analysis.hidden_plots import recapture_plot as recapture_plot
 from .analysis.model_families import rank_models as rank_models
+from .analysis.model_probabilities import marginal_likelihood as marginal_likelihood
+from .analysis.model_probabilities import model_probabilities as model_probabilities
 from .analysis.partitions import k_way_tests as k_way_tests
 from .analysis.partitions import partial_associations as partial_associations
 from .analysis.partitions import partition as partition
@@ -81,6 +83,11 @@ from .io.frames import tabulate as tabulate
 from .io.reading import columns as columns
 from .io.reading import read as read
 from .io.writing import write_csv as write_csv
+from .models.bayes.dirichlet import posterior as posterior
+from .models.bayes.factors import bayes_factor as bayes_factor
+from .models.bayes.parameters import posterior_draws as posterior_draws
+from .models.bayes.population import population_draws as population_draws
+from .models.bayes.smoothing import smooth as smooth
 from .models.bounds import bounds as bounds
 from .models.context import context_independence as context_independence
 from .models.context import fit_split as fit_split
