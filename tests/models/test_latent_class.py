@@ -160,6 +160,12 @@ def test_compare_never_uses_chi_squared_between_numbers_of_classes():
     assert mw.compare(fits)[1].p_method.startswith("simulated")
 
 
+def test_compare_refuses_a_fit_that_left_out_the_incomplete_records():
+    table = mw.tabulate(records(100, gaps=0.1).drop(columns="x"))
+    with pytest.raises(mw.InputError, match="different records"):
+        mw.compare(mw.fit(table, "mutual"), mw.latent_class(table, 2, starts=1))
+
+
 def test_weights_give_design_based_errors_and_tests():
     frame = records(400).drop(columns="x")
     plain = mw.latent_class(mw.tabulate(frame), 2)

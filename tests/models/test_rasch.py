@@ -42,6 +42,11 @@ def test_it_equals_the_quasi_symmetry_fit_with_zeros_too(persons):
     assert (fit.df, fit.n_parameters) == (loglinear.df, loglinear.n_parameters)
 
 
+def test_it_equals_the_named_quasi_symmetry_model():
+    fit, named = mw.rasch(load("lsat7")), mw.fit(load("lsat7"), "quasi-symmetry")
+    assert (fit.g2, fit.df, fit.bic) == pytest.approx((named.g2, named.df, named.bic))
+
+
 def test_two_hundred_items():
     truth = np.linspace(-4, 4, 200)
     table = answers(simulated(1500, truth))

@@ -1,13 +1,14 @@
 """What models of answer patterns share: tables too wide for an array, and missing answers."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from multiway.arrays import Floats
-from multiway.errors import LimitError, UnsupportedError
+from multiway.errors import InputError, LimitError, UnsupportedError
 from multiway.inference.bootstrap import MAX_REFIT_COST, bootstrap_p, refit_cost
 from multiway.inference.monte_carlo import Simulation
 from multiway.limits import MAX_CELLS, check_limit, fits_in_array
@@ -109,6 +110,14 @@ class PatternFit(Fit):
     """A fit that uses incomplete records, and whose table may have astronomically many cells."""
 
     family: PatternFamily
+
+    def comparable_with(self, others: Sequence[Fit]) -> Fit:
+        if self.family.has_gaps and any(abs(other.n - self.n) > 1e-6 for other in others):
+            raise InputError(
+                f"these fits use different records: that of {self.model} also uses incomplete "
+                "ones; fit each model to table.complete()"
+            )
+        return self
 
     def table_notes(self) -> tuple[str, ...]:
         table = self.table

@@ -54,8 +54,9 @@ class Completion:
         self.design, self.cells, self.bounded = design, cells, bounded
         self.shares = np.zeros(len(counts))
         self.shares[cells] = shares / shares.sum()
+        self._size = float(counts.sum()) or 1.0
         # A constraint can hold up a cell that the facial set drops, so raise empty cells instead.
-        self.counts = counts if bounded is None else counts + allowed * counts.sum() * FEWEST / 100
+        self.counts = counts if bounded is None else counts + allowed * self._size * FEWEST / 100
         self.span = facial_set(design, self.counts + self.shares, allowed | (self.shares > 0))
         self.seen = self.span.cells & allowed
         self._last: tuple[float, Floats] | None = None
@@ -87,13 +88,13 @@ class Completion:
 
         warm = self._last is not None and len(cells) == 1 and 0.5 < unseen / self._last[0] < 2
         start = self._last[1] if self._last and warm else self._first_guess(unseen)
-        tolerance = 1e-10 * min(float(self.counts.sum()), 1.0)
+        tolerance = 1e-10 * min(self._size, 1.0)
         parameters, _ = maximise(evaluate, direction, start, tolerance=tolerance, max_steps=5_000)
         self._last = unseen, parameters
         return -2 * evaluate(parameters)[0], parameters
 
     def _first_guess(self, unseen: float) -> Floats:
-        least = min(self.counts.sum(), 1.0) / 2
+        least = min(self._size, 1.0) / 2
         raised = self.counts + unseen * self.shares + least
         weights = raised * self.span.cells
         right = self.design.collect(weights * np.log(raised))

@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from multiway.arrays import Floats, Mask
+from multiway.errors import UnsupportedError
 from multiway.inference.monte_carlo import Simulation, counted_p, with_ties
 from multiway.models.base import ModelFamily
 from multiway.progress import tracked
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
+from multiway.solvers.design import Design
 from multiway.solvers.dyads import BOTH, NONE, ONE, DyadFit, DyadModel
 from multiway.solvers.rewiring import exchangeable_graphs, steps_between_graphs, transitive_triples
 from multiway.tables.storage import Dense
@@ -67,6 +69,13 @@ class P1Family(ModelFamily):
         whole = np.array_equal(every, self.solution.face)
         return int(self.table.n) + (
             len(self.solution.free) if whole else self.model.span(every).rank
+        )
+
+    @property
+    def design(self) -> Design:
+        raise UnsupportedError(
+            "a p1 fit sees each dyad once, so its cells have no adjusted residuals or tests of "
+            "their own; use fit.test() and fit.probabilities"
         )
 
     def refit(self, table: Table) -> "P1Family":

@@ -86,7 +86,7 @@ class RaschFamily(PatternFamily):
     def n_parameters(self) -> int:  # type: ignore[override]
         values, (sets, _) = self.answers.values, self.answers.booklets
         varying = (values == 0).any(axis=1) & (values == 1).any(axis=1)
-        return int(sets[:, varying].sum()) + len(sets) + max(int(varying.sum()) - 1, 0)
+        return int(sets[:, varying].sum()) + 1 + max(int(varying.sum()) - 1, 0)
 
     @property
     def loglik(self) -> float:

@@ -1,18 +1,39 @@
 """multiway p1"""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from multiway.app.cli.input import table_input
+from multiway.app.cli.input import ReadingOption, table_input
 from multiway.app.cli.output import InputPath, OutputPath, json_option, show
 
 if TYPE_CHECKING:
     from multiway.tables.table import Table
 
+_FORM = ("layout", "sheet", "header", "separator", "decimal", "encoding")
+
+
+def _keeping_node_names(reading: Callable[..., Any]) -> Callable[..., Any]:
+    """Above `table_input`: the two columns of an edge list are read although they look like ids."""
+
+    @wraps(reading)
+    def naming(file: Path, **options: Any) -> Any:
+        from multiway.io.reading import columns
+
+        prefix = ReadingOption.prefix
+        if options[f"{prefix}variables"] is None and file.is_file():
+            names = columns(file, **{name: options[prefix + name] for name in _FORM})
+            options[f"{prefix}variables"] = names if len(names) == 2 else None
+        return reading(file=file, **options)
+
+    return naming
+
 
 @click.command("p1")
+@_keeping_node_names
 @table_input
 @click.option(
     "--nodes",
