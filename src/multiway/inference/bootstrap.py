@@ -12,6 +12,8 @@ from multiway.inference.monte_carlo import WORK, Simulation, run_simulation
 from multiway.limits import fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
+from multiway.solvers.corner import CornerDesign
+from multiway.solvers.hypergraph import is_decomposable
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.solvers.poisson_moments import term_moments
 
@@ -51,6 +53,9 @@ def refit_cost(family: Family) -> float:
     """The family's own `refit_cost`, or else a guess from its size, in hypergeometric draws."""
     cells = min(family.table.size, len(family.pairs[0]))
     guess = WORK / 200 + cells * family.n_parameters + family.n_parameters**3 / 50
+    design = family.design if family.loglinear and fits_in_array(family.table.shape) else None
+    if isinstance(design, CornerDesign) and is_decomposable(design.generators):
+        guess = WORK / 500 + 2 * cells
     return float(getattr(family, "refit_cost", guess))
 
 

@@ -50,10 +50,12 @@ def fit_p_value(family: Family, power: float, simulation: Simulation = _DEFAULT)
     fibre = fibre_of(family) if _is_conditional(family) else None
     if _trusts_fit(family, fibre, power):
         return PValue.chi_squared(observed, family.df)
+    if fibre is not None and _has_fine_scores(fibre):
+        fibre = None
     general = fibre is not None and not isinstance(family, SelfSampling)
     if not general and (p := _without_fibre(family, power, None, observed, simulation)):
         return p
-    if fibre is None or _has_fine_scores(fibre):
+    if fibre is None:
         return _bootstrapped(family, power, None, simulation)
     p = conditional.divergence_p(fibre, observed, power, simulation)
     return _unless_stuck(p, family, power, None, simulation)
@@ -131,7 +133,7 @@ def _distinct_residuals(family: Family, fibre: Fibre | None, scores: cell_tests.
     else:
         change -= expected * fibre.smooth(change)
     sizes = np.abs(change[free]) / np.sqrt((expected * scores.variance)[free])
-    return 1 + np.count_nonzero(np.diff(np.sort(sizes)) > 1e-10)
+    return 1 + int(np.count_nonzero(np.diff(np.sort(sizes)) > 1e-10))
 
 
 def _is_conditional(family: Family) -> bool:
@@ -202,9 +204,10 @@ def _bootstrapped(
 
 def _gain(fibre: Fibre, larger: Family) -> Statistic:
     """The cheaper way to the fall in G² of many tables."""
-    if larger.loglinear and LikelihoodGain.cost_of(fibre, larger.design) < refit_cost(larger):
-        return LikelihoodGain(fibre, larger.design)
-    return _RefittedGain(fibre, larger)
+    ways: list[Statistic] = [_RefittedGain(fibre, larger)]
+    if larger.loglinear:
+        ways.append(LikelihoodGain(fibre, larger.design))
+    return min(ways, key=lambda way: way.cost)
 
 
 class _RefittedGain:

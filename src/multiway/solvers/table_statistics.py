@@ -1,5 +1,6 @@
 """Test statistics of many tables of one fibre at once. Large values speak against the model."""
 
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -73,18 +74,15 @@ class LikelihoodGain:
     """
 
     def __init__(self, fibre: Fibre, larger: Design) -> None:
-        matrix = larger.rows(fibre.cells).toarray()
-        values, vectors = np.linalg.eigh(matrix.T @ matrix)
-        matrix = matrix @ vectors[:, values > 1e-10 * values.max()]
-        root = np.sqrt(fibre.expected)[:, None]
-        self._basis = np.linalg.qr(matrix * root)[0] / root
-        self._expected = fibre.expected
-        self.cost = self.cost_of(fibre, larger)
+        self._fibre, self._larger, self._expected = fibre, larger, fibre.expected
+        self.cost = _TYPICAL_STEPS * len(fibre.cells) * (0.3 + larger.n_parameters / 150)
 
-    @staticmethod
-    def cost_of(fibre: Fibre, larger: Design) -> float:
-        """The work for one table, known before anything is set up."""
-        return _TYPICAL_STEPS * len(fibre.cells) * (0.3 + larger.n_parameters / 150)
+    @cached_property
+    def _basis(self) -> Floats:
+        matrix = self._larger.rows(self._fibre.cells).toarray()
+        values, vectors = np.linalg.eigh(matrix.T @ matrix)
+        root = np.sqrt(self._expected)[:, None]
+        return np.linalg.qr(matrix @ vectors[:, values > 1e-10 * values.max()] * root)[0] / root
 
     def __call__(self, tables: Integers) -> Floats:
         gains, active = np.zeros(len(tables)), np.arange(len(tables))
