@@ -122,6 +122,12 @@ def test_a_forced_cycle_takes_the_chord_that_is_allowed(known):
         mw.search(known[0], forced=cycle, forbidden=["V0:V40", "V20:V50"])
 
 
+def test_proportions_are_refused(known):
+    rows = known[0].storage.listed()
+    with pytest.raises(mw.InputError, match="not proportions"):
+        mw.search(inputs.as_table(rows.codes, rows.shape, rows.frequencies / 1e4))
+
+
 def test_directions():
     table = mw.datasets.rochdale()
     for direction, sign in (("forward", "+"), ("backward", "-")):

@@ -156,6 +156,15 @@ def test_scattered_gaps_do_not_empty_a_wide_table(size):
     assert mw.mosaic(fit, variables=["V3", "V9"]).svg()
 
 
+def test_variables_never_answered_together_have_no_interaction_estimate():
+    table, model = inputs.on_edges(inputs.cycle(30)[:-1], 2, 400, concentration=5)
+    codes = table.storage.listed().codes.copy()
+    codes[:15, :200] = codes[15:, 200:] = -1
+    estimates = mw.fit(inputs.as_table(codes, table.shape), model).estimates()
+    assert np.isnan(estimates["V14[0]:V15[0]"].estimate)
+    assert np.isfinite(estimates["V3[0]:V4[0]"].se)
+
+
 def test_nested_wide_fits_are_compared_by_their_own_terms():
     table, larger = inputs.on_edges(inputs.cycle(40)[:-1], 3, 3000, concentration=5)
     row = mw.compare(mw.fit(table, larger.removing(["V7", "V8"])), mw.fit(table, larger))[1]

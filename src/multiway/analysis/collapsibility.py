@@ -13,7 +13,7 @@ from multiway.errors import InputError
 from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.graphs import Names, Vertices, named, skeleton
 from multiway.formula.model import Model
-from multiway.limits import check_limit
+from multiway.limits import check_array, check_limit
 from multiway.models.fitting import fit
 from multiway.models.product import design_effect
 from multiway.results.base import Result
@@ -87,6 +87,7 @@ def _by_tests(table: Table, x: str, y: str, over: tuple[str, ...], alpha: float)
     check_table(table)
     _check_alpha(alpha)
     Vertices(table.variables).statement([x, y], over, ())
+    check_array(table.shape)
     findings, p_values = [], []
     for name in (x, y):
         rest = [other for other in table.variables if other != name and other not in over]

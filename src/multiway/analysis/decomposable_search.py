@@ -103,6 +103,8 @@ def search_decomposable(
         check_choice("criterion", criterion, ("bic", "aic"))
     whole, table = table, usable(table)
     n, scale = answered(table)
+    if n < 1:
+        raise InputError(f"the counts sum to {n:.3g}; a search needs counts, not proportions")
     effect = design_effect(table)
     penalty = 2.0 if criterion == "aic" else math.log(n)
     counter = _counter(table)

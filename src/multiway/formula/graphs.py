@@ -41,7 +41,9 @@ class Independence:
     def __repr__(self) -> str:
         verb = "is" if len(self.left) == 1 else "are"
         given = f" given {named(self.given)}" if self.given else ""
-        return f"{named(self.left)} {verb} independent of {named(self.right)}{given}"
+        many = len(self.right) > _MOST_NAMED
+        right = f"{len(self.right):,} other variables" if many else named(self.right)
+        return f"{named(self.left)} {verb} independent of {right}{given}"
 
 
 def named(variables: Iterable[str], conjunction: str = "and") -> str:

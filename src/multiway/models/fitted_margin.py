@@ -93,7 +93,7 @@ class MarginFamily(Family):
         """Of the Pearson residuals. The fit also saw the records that this margin leaves out."""
         total = np.outer(self._roots, self._roots)
         followed = (self._hat - total) * self.table.n / self._whole.n
-        return np.diag(self.face.astype(float)) - total - followed
+        return np.asarray(np.diag(self.face) - total - followed, dtype=float)
 
     @cached_property
     def _weights(self) -> Floats:

@@ -52,11 +52,11 @@ def answered(table: Table) -> tuple[float, float]:
         return table.n, table.n / table.total
     if table.storage.lazy:
         counts, repeats = _spectrum(table)
-        return table.n + table.incomplete, (table.n + table.incomplete) / (counts @ repeats)
+        return table.n + table.incomplete, (table.n + table.incomplete) / float(counts @ repeats)
     rows = table.storage.listed()
     used = rows.codes.max(axis=0) >= 0
     n = float(rows.frequencies[used].sum())
-    return n, n / (rows.amounts[used].sum() or 1)
+    return n, n / float(rows.amounts[used].sum() or 1)
 
 
 def _spectrum(table: Table) -> tuple[Floats, Floats]:

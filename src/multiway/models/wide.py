@@ -87,6 +87,7 @@ class WideFamily(ProductFamily):
             [answering.get(name, self.n) for name in names]
         )
         errors = np.sqrt(np.maximum(variances, 0))
+        values[np.isnan(errors)] = np.nan
         return Estimates.wald("Coefficients", names, values, errors, level, self.interval_df)
 
     def _local_coefficients(self, block: Block, coding: str) -> "zip[tuple[str, Axes, Any, Any]]":

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from multiway.arrays import Axes
+from multiway.limits import MAX_CELLS
 from multiway.solvers import chordal
 from multiway.solvers.edge_scores import MAX_EDGE_CELLS, EdgeScorer
 
@@ -54,6 +55,8 @@ class EdgeSearch:
         self._fixed = {*forced, *(axes for axes in forbidden if len(axes) == 2)}
         self._forbidden = [set(axes) for axes in forbidden if len(axes) > 2]
         self._max_clique = max_clique or len(neighbours)
+        # There are no more cliques than variables, so the model found can always be fitted.
+        self._most_cells = min(MAX_EDGE_CELLS, MAX_CELLS // len(neighbours))
         self._component = np.zeros(len(neighbours), dtype=int)
         for part in chordal.components(neighbours, range(len(neighbours))):
             self._component[list(part)] = min(part)
@@ -145,7 +148,8 @@ class EdgeSearch:
             if adds and any(term <= {a, b, *given} for term in self._forbidden):
                 continue
             axes = (*sorted(given), a, b)
-            if math.prod(shape[v] for v in axes) <= MAX_EDGE_CELLS and self._is_legal(pair, given):
+            limit = self._most_cells if adds else MAX_EDGE_CELLS
+            if math.prod(shape[v] for v in axes) <= limit and self._is_legal(pair, given):
                 sets.append(axes)
         for axes, (gain, g2) in zip(sets, self._scorer(sets), strict=True):
             pair = axes[-2], axes[-1]

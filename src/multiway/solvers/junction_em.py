@@ -1,5 +1,7 @@
 """Maximum likelihood on a junction tree from records with gaps, missing at random."""
 
+from itertools import count, islice
+
 import numpy as np
 
 from multiway.arrays import Floats, Integers
@@ -24,7 +26,7 @@ def fit_with_gaps(
     propagation = Propagation(tree)
     product, before, last_rise = start, -np.inf, np.inf
     enough = _NO_RISE * min(1, total / len(amounts))
-    for _ in tracked(range(_MAX_ROUNDS), "Filling the gaps"):
+    for _ in tracked(islice(count(), _MAX_ROUNDS), "Filling the gaps"):
         logs, counts = propagation.run(product, codes, amounts)
         loglik = float(amounts @ logs)
         rise = loglik - before
@@ -43,7 +45,7 @@ def fit_with_gaps(
     # EM only approaches a zero. Rebuilding the margins makes the cliques agree again.
     floor = _NO_RECORDS * amounts[amounts > 0].min()
     conditionals = Product.of_margins(tree, counts).conditionals
-    kept = [table * (count > floor) for table, count in zip(conditionals, counts, strict=True)]
+    kept = [table * (held > floor) for table, held in zip(conditionals, counts, strict=True)]
     settled = Product.of_factors(tree, zip(tree.cliques, kept, strict=True))
     product, rank = plan.solve([table * total for table in settled.margins])
     return product, rank, propagation.run(product, codes, amounts)[0]
