@@ -73,16 +73,18 @@ def rasch_plot(fit: "RaschFit", *, ax: "Axes | None" = None) -> Plot:
         "Abilities and item difficulties",
         abilities=persons["warm"][placed],
         counts=persons["count"][placed],
-        items=[items.names[item] for item in finite],
+        items=[items.names[item] for item in finite.tolist()],
         difficulties=np.array([items.estimate, items.lower, items.upper])[:, finite],
     )
 
 
 def recapture_plot(result: "RecaptureFit | RecaptureRanking", *, ax: "Axes | None" = None) -> Plot:
     """A model's profile of the population size; or, for a ranking, every model's estimate."""
+    from multiway.models.recapture import RecaptureRanking
+
     _check(result, "n_hat", "recapture")
     lower, upper = result.interval
-    if hasattr(result, "plausible"):
+    if isinstance(result, RecaptureRanking):
         return _plot(
             partial(paint_models, criterion=result.criterion.upper()),
             ax,

@@ -30,7 +30,7 @@ def paint_node_effects(ax: "Axes", nodes: Sequence[str], effects: Floats) -> Non
         known = np.flatnonzero(inside)
         known = known[np.argsort(-np.hypot(*places[:, known]))[:10]]
     at_place: dict[tuple[float, ...], list[int]] = {}
-    for node in known:
+    for node in known.tolist():
         at_place.setdefault(tuple((places[:, node] / reach).round(1)), []).append(node)
     for near in at_place.values():
         label = style.shortened(", ".join(nodes[node] for node in near), 24)

@@ -159,7 +159,7 @@ class _Search:
 
     def _dive(self) -> bool:
         """Round up one fractional cell at a time, until the solution is whole or there is none."""
-        program, raised, found = self.linear, [], False
+        program, raised, found = self.linear, list[int](), False
         while len(raised) <= self.proved.size and self._run(program) == _OPTIMAL:
             values = self._solution(program)
             fractional = np.flatnonzero(np.abs(values - np.rint(values)) > 1e-4)

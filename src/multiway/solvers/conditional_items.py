@@ -218,8 +218,8 @@ def _moments(easiness: Floats, sets: Mask, score_counts: Floats) -> tuple[Floats
         _forward(easiness, items, passes)
         # mass[i, s]: the people expected to have s passes up to item i.
         mass.fill(0.0)
-        for s in seen:
-            mass[length - 1, s] = counts[s]
+        for score in seen:
+            mass[length - 1, score] = counts[score]
         for i in range(length - 1, 0, -1):
             for s in range(i + 1):
                 mass[i - 1, s] = mass[i, s] * (1 - passes[i, s]) + mass[i, s + 1] * passes[i, s + 1]
@@ -238,9 +238,9 @@ def _moments(easiness: Floats, sets: Mask, score_counts: Floats) -> tuple[Floats
                 pairs[i] += passing
         for i in range(length):
             mean[items[i]] += both[i, i]
-            for s in seen:
+            for score in seen:
                 for j in range(i + 1):
-                    both[i, j] -= counts[s] * given[s, i] * given[s, j]
+                    both[i, j] -= counts[score] * given[score, i] * given[score, j]
             for j in range(i + 1):
                 covariance[items[i], items[j]] += both[i, j]
     for i in range(size):

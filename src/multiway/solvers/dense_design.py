@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import numpy as np
 from scipy.sparse import csr_array
 
 from multiway.arrays import Floats, Mask
@@ -34,4 +35,4 @@ class DenseDesign(SparseDesign):
 
     def in_empty_margin(self, counts: Floats) -> Mask:
         empty = (self.array.min(axis=0) >= 0) & (self.collect(counts) == 0)
-        return self.array[:, empty].any(axis=1)
+        return np.asarray(self.array[:, empty].any(axis=1))

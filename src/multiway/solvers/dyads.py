@@ -31,7 +31,7 @@ class DyadModel:
         """The number of block effects."""
         return int(self.effects.max())
 
-    def collect(self, ties: Floats, mutual: Floats) -> Floats:
+    def collect(self, ties: Floats | Mask, mutual: Floats | Mask) -> Floats:
         """The sufficient statistics, from values for each tie and for each mutual dyad."""
         return np.concatenate(
             [
@@ -42,7 +42,7 @@ class DyadModel:
             ]
         )
 
-    def by_effect(self, ties: Floats) -> Floats:
+    def by_effect(self, ties: Floats | Mask) -> Floats:
         """The total of each block effect's ties."""
         if not self.effect_count:
             return np.zeros(0)

@@ -85,7 +85,7 @@ def _facial_set(
     terms: Integers, occupied: Mask, allowed: Mask, factor: Floats, logs: Floats
 ) -> Mask:
     """The face depends only on which cells are occupied, and a fit to ones shows it plainly."""
-    ones, face = occupied * 1.0, allowed.copy()
+    ones, face = occupied.astype(np.float64), allowed.copy()
     totals = _superset_sums(ones.copy())
     for term in terms:
         if totals[term] == 0:
@@ -102,7 +102,7 @@ def _facial_set(
 
 @compiled
 def _basis(terms: Integers, cells: Mask, factor: Floats) -> Integers:
-    _factorise(terms, _superset_sums(cells * 1.0), 1e-9, factor)
+    _factorise(terms, _superset_sums(cells.astype(np.float64)), 1e-9, factor)
     basis, rank = terms.copy(), 0
     for i in range(len(terms)):
         if factor[i, i] > 0:

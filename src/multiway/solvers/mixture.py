@@ -145,7 +145,7 @@ def fit_mixture(
     )
     threaded = len(data.counts) * classes > _THREADED_WORK
     for lag, gain, steps in _STAGES:
-        leading = np.flatnonzero(values >= values.max() - lag / scale)
+        leading = np.flatnonzero(values >= values.max() - lag / scale).tolist()
 
         def advance(start: int, gain: float = gain, steps: int = steps) -> float:
             return _climb(points[start], problem, gain / scale, steps)[0]

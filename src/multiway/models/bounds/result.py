@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from multiway.arrays import Floats, Integers, Mask
+from multiway.arrays import Integers, Mask
 from multiway.errors import InputError
 from multiway.limits import fits_in_array
 from multiway.models.bounds.release import Release
@@ -87,9 +87,9 @@ class Bounds(Result):
         order = np.lexsort((lower, lower == 0, upper - lower))
         return codes[:, order[(upper - lower)[order] <= width]]
 
-    def columns(self, codes: Integers) -> dict[str, Floats | Mask]:
+    def columns(self, codes: Integers) -> dict[str, Any]:
         """The columns of `to_frame` for some cells."""
-        table, columns = self.release.table, dict[str, Floats | Mask]()
+        table, columns = self.release.table, dict[str, Any]()
         for name, side in ("lower", self.lower), ("count", table), ("upper", self.upper):
             if side is not None:
                 columns[name] = side.storage.at(codes).astype(np.int64)

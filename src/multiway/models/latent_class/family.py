@@ -56,7 +56,8 @@ class LatentClassFamily(PatternFamily):
     @cached_property
     def chances(self) -> Floats:
         """Levels by classes; exactly zero for a level that no one gives."""
-        return self.solution.point[: self.data.offsets[-1]] * (self.data.level_counts > 0)[:, None]
+        given = self.data.level_counts[:, None] > 0
+        return np.where(given, self.solution.point[: len(given)], 0.0)
 
     @cached_property
     def priors(self) -> Floats:

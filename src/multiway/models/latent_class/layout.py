@@ -67,8 +67,8 @@ class Layout:
         rows = self.table.storage.listed()
         if rows.is_complete.all():
             return rows
-        known = (rows.codes[list(self.covariates)] >= 0).all(axis=0)
-        return rows.take(known & (rows.codes[list(self.items)] >= 0).any(axis=0))
+        known = rows.codes[list(self.covariates)].min(axis=0, initial=0) >= 0
+        return rows.take(known & (rows.codes[list(self.items)].max(axis=0) >= 0))
 
     @cached_property
     def patterns(self) -> tuple[Integers, Floats]:

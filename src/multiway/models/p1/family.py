@@ -109,7 +109,7 @@ class P1Family(ModelFamily):
 
         values = contrast(solution.parameters)
         errors = np.sqrt(np.maximum(contrast(contrast(covariance).T).diagonal(), 0))
-        lost = (np.abs(contrast(null)) > _ESTIMABLE).any(axis=1)
+        lost = np.abs(contrast(null)).max(axis=1, initial=0) > _ESTIMABLE
         lost[0] |= not means.any(axis=1).all()
         signs = np.append(0, solution.signs)
         if self.model.reciprocity and not solution.face[ONE].any():

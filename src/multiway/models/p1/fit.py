@@ -93,7 +93,7 @@ class P1Fit(Fit):
         return pd.DataFrame(chances[ONE] + chances[BOTH], nodes, nodes)
 
     @property
-    def p(self) -> PValue:  # type: ignore[override]
+    def p(self) -> PValue:
         """The p-value of `test()` with its method."""
         return self._test.p
 

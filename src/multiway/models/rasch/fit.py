@@ -128,7 +128,9 @@ class RaschFit(PatternFit):
         sets, booklet = answers.booklets
         keys = booklet * (len(answers.values) + 1) + answers.scores
         _, first, pair = np.unique(keys, return_index=True, return_inverse=True)
-        estimates = self._person_estimates(sets[booklet[first]], 1.0 * answers.scores[first])
+        estimates = self._person_estimates(
+            sets[booklet[first]], answers.scores[first].astype(float)
+        )
         columns: dict[str, Any] = {"score": answers.scores, "count": answers.counts}
         columns |= {name: values[pair] for name, values in estimates.items()}
         return columns

@@ -112,7 +112,7 @@ class ListFamily(LoglinearFamily, CaptureFamily):
         """Effects of being caught, whatever the coding. Lists that never overlap give −∞."""
         estimates = super().coefficients(coding, level)
         empty = self.design.collect(self.observed) == 0
-        overlap = self.design.gram(1.0 * self.histories.allowed)[np.ix_(empty, empty)]
+        overlap = self.design.gram(self.histories.allowed.astype(float))[np.ix_(empty, empty)]
         widest = (overlap >= overlap.diagonal()[:, None]).sum(axis=1) == 1
         estimates.estimate[np.flatnonzero(empty)[widest]] = -np.inf
         return estimates

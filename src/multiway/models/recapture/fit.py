@@ -80,7 +80,8 @@ class RecaptureFit(Fit):
         """
         check_level(level)
         check_choice("profile", method, PROFILES)
-        deviance, least, centre = self.family.deviance, self.g2, self.unseen
+        deviance: Deviance = self.family.deviance
+        least, centre = self.g2, self.unseen
         if method == "multinomial":
             deviance = multinomial_deviance(deviance, self.n)
             centre, least = self._minimum(deviance)

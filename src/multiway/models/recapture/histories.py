@@ -38,7 +38,8 @@ def tabulate_lists(lists: Mapping[str, Iterable[Hashable]]) -> Table:
         histories.update(dict.fromkeys(distinct, 1 << bit))
         if len(distinct) < len(keys):
             notes.append(f"{plural(len(keys) - len(distinct), 'repeated id')} in {name} ignored")
-    counts = np.bincount(np.fromiter(histories.values(), int), minlength=2 ** len(lists))
+    cells = np.fromiter(histories.values(), int)
+    counts = np.bincount(cells, minlength=2 ** len(lists)).astype(float)
     return Table.from_storage(Dense(counts.reshape((2,) * len(lists))), levels, notes=notes[::-1])
 
 

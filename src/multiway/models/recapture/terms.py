@@ -47,7 +47,7 @@ class Terms:
         size = hypergraph.count_parameters(table.shape, generators)
         size += (len(shared) + len(mixing)) * len(groups)
         check_limit("cells times parameters", size * table.size, MAX_CELLS, "use a smaller model")
-        columns = [*_corner_columns(histories, generators)]
+        columns: list[tuple[str, Floats | Mask]] = [*_corner_columns(histories, generators)]
         for name, effect in (shared | mixing).items():
             values = effect(histories.captures.astype(float))
             columns += [(name + suffix, values * cells) for suffix, cells in groups]
