@@ -40,6 +40,7 @@ from .analysis.partitions import k_way_tests as k_way_tests
 from .analysis.partitions import partial_associations as partial_associations
 from .analysis.partitions import partition as partition
 from .analysis.search import search as search
+from .analysis.suggestions import suggest as suggest
 from .analysis.synthetic import synthetic_records as synthetic_records
 from .app.explorer import explore as explore
 from .app.report import write_report as write_report
