@@ -19,6 +19,10 @@ def test_two_hundred_labels_do_not_overlap():
     assert len(data["edges"]) == found.best.model.graph().number_of_edges()
 
 
+def test_a_long_chain_fits_a_page():
+    assert max(graph_plots.graph_plot(nx.path_graph(200)).size) < 20
+
+
 def test_edges_are_weighted_by_evidence():
     plot = graph_plots.graph_plot(mw.fit(mw.datasets.berkeley(), "two-way"))
     edges = {frozenset((e["tail"], e["head"])): e for e in plot.to_dict()["edges"]}

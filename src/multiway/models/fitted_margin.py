@@ -86,14 +86,14 @@ class MarginFamily(Family):
 
     @cached_property
     def _roots(self) -> Floats:
-        return np.sqrt(self.expected / self.table.n)
+        return np.sqrt(self.expected / self.table.n, dtype=float)
 
     @cached_property
     def _covariance(self) -> Floats:
         """Of the Pearson residuals. The fit also saw the records that this margin leaves out."""
         total = np.outer(self._roots, self._roots)
         followed = (self._hat - total) * self.table.n / self._whole.n
-        return np.asarray(np.diag(self.face) - total - followed, dtype=float)
+        return np.diag(self.face.astype(float)) - total - followed
 
     @cached_property
     def _weights(self) -> Floats:

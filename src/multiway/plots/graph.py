@@ -20,6 +20,7 @@ MOST_LABELLED_NODES = 600
 """With more nodes than this, each is a dot."""
 
 _MARGIN = 0.12
+_LARGEST_SIDE = 55.0  # what a PNG can hold at the default resolution
 _CAPTION_HEIGHT = 0.45
 _ARROW_HEAD = 0.11
 
@@ -114,6 +115,7 @@ def drawing_plot(
     """The drawing at its natural size; `key` names sample links for the legend."""
     width, height = drawing.extent + 2 * _MARGIN
     size = max(width + 0.2, 5.6 if key else 4.0), height + 0.55 + 0.3 * bool(key)
+    size = min(size[0], _LARGEST_SIDE), min(size[1], _LARGEST_SIDE)
     painter = partial(
         _paint, drawing=drawing, title=style.shortened(title, int(10.5 * size[0])), key=key
     )

@@ -13,6 +13,7 @@ MAX_NODES = 5_000
 
 _GAP = 0.09  # between two nodes
 _PIVOTS = 50
+_LONGEST_ROW = 10  # edges
 _STRESS_WORK = 2e8  # pairs of nodes, times rounds
 
 
@@ -30,7 +31,7 @@ def node_positions(sizes: Floats, edges: Sequence[tuple[int, int]], arrows: bool
         if len(part) > 1:
             own = np.searchsorted(part, ends[np.isin(ends[:, 0], part)])
             points = _turned(_unit_layout(len(part), own), own if arrows else None)
-            positions[part] = _spaced(points, sizes[part])
+            positions[part] = _spaced(_coiled(points), sizes[part])
     _shelve(positions, sizes, parts)
     return positions
 
@@ -75,6 +76,16 @@ def _turned(points: Floats, arrows: Integers | None) -> Floats:
     return points @ np.array([[along[0], -along[1]], [along[1], along[0]]])
 
 
+def _coiled(points: Floats) -> Floats:
+    """Wind a long, thin layout into a spiral, so that it fits a page."""
+    length, pitch = np.ptp(points[:, 0]), np.ptp(points[:, 1]) + 1.2
+    if length < max(_LONGEST_ROW, 6 * pitch):
+        return points
+    radii = np.sqrt(pitch**2 + pitch * (points[:, 0] - points[:, 0].min()) / np.pi)
+    angles = 2 * np.pi * radii / pitch
+    return (radii + points[:, 1])[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+
+
 def _spaced(points: Floats, sizes: Floats) -> Floats:
     """Scale to the boxes, then push apart those that overlap, growing the whole if that jams."""
     from scipy.spatial import KDTree
@@ -84,7 +95,7 @@ def _spaced(points: Floats, sizes: Floats) -> Floats:
         points = points * [sizes[:, 0].max() + 0.55, max(sizes[:, 0].max() / 2 + 0.45, 0.8)]
     else:
         radius = np.quantile(np.hypot(*points.T), 0.9)
-        points = points * max(math.sqrt(len(points) * width * height * 1.9) / radius, width + _GAP)
+        points = points * max(math.sqrt(len(points) * width * height * 1.9) / radius, width * 1.2)
     reach = sizes.max(axis=0) + _GAP
     for round_ in range(1, 1000):
         a, b = KDTree(points / reach).query_pairs(1, np.inf, output_type="ndarray").T
