@@ -10,7 +10,7 @@ from multiway.models.wide import is_wide
 from multiway.results.search import Search
 from multiway.tables.table import Table, check_table
 
-CRITERIA = ("bic", "aic", "test")
+CRITERIA = ("bic", "aic", "test", "bayes")
 DIRECTIONS = ("both", "forward", "backward")
 
 MOST_VARIABLES_BY_TERMS = 12
@@ -29,11 +29,14 @@ def search(
     decomposable: bool | None = None,
     max_clique: int | None = None,
     alpha: float = 0.05,
+    prior: float = 1.0,
 ) -> Search:
     """Find a good hierarchical model by adding and removing terms. Every main effect stays.
 
     Args:
-        criterion: "bic", "aic", or "test" to keep the terms that are significant at `alpha`.
+        criterion: "bic" or "aic"; "test" to keep the terms that are significant at `alpha`; or
+            "bayes" for the marginal likelihood of decomposable models, with a hyper-Dirichlet
+            prior worth `prior` records.
         direction: "both", "forward" from independence, or "backward" from the saturated model.
         start: the model to start from, in any spelling.
         forced: terms that must stay, as model text or as tuples of variables.
@@ -62,17 +65,17 @@ def search(
     if decomposable is None:
         many = len(table.variables) > MOST_VARIABLES_BY_TERMS and not by_terms and not response
         decomposable = many or is_wide(table)
+    edges: dict[str, Any] = {"direction": direction, "forced": forced, "forbidden": forbidden}
+    if criterion == "bayes":
+        from multiway.analysis.model_probabilities import search_by_evidence
+
+        if start is not None:
+            raise UnsupportedError("the search by marginal likelihood takes no start model")
+        return search_by_evidence(table, prior, max_clique=max_clique, **edges)
     if decomposable and not by_terms:
         from multiway.analysis.decomposable_search import search_decomposable
 
-        return search_decomposable(
-            table,
-            criterion=criterion,
-            direction=direction,
-            forced=forced,
-            forbidden=forbidden,
-            max_clique=max_clique,
-        )
+        return search_decomposable(table, criterion=criterion, max_clique=max_clique, **edges)
     if is_wide(table):
         raise UnsupportedError(
             "a table this wide is searched among decomposable models, by BIC or AIC and with "

@@ -50,13 +50,8 @@ class LoglinearFamily(ModelFamily):
         self.span = facial_set(self.design, self.observed, self.allowed)
         self.fitted = self.table.with_counts(fit_poisson(self.span, self.observed, self.offset))
         self.df = int(np.count_nonzero(self.span.cells)) - self.span.rank
-        charged = np.ones(self.table.shape, dtype=bool)
-        for axis, seen in enumerate(self.occupied):
-            charged &= seen.reshape(spread_shape(self.table.shape, (axis,)))
-        charged = charged.reshape(-1) & (True if self.allowed is None else self.allowed)
-        charged |= self.span.cells
-        same = np.array_equal(charged, self.span.cells)
-        self.n_parameters = (self.span if same else self.design.span(charged)).rank
+        same = np.array_equal(self.possible, self.span.cells)
+        self.n_parameters = (self.span if same else self.design.span(self.possible)).rank
 
     def refit(self, table: Table) -> "LoglinearFamily":
         """A copy without what was cached about the old counts, solved for the new ones."""
@@ -82,6 +77,14 @@ class LoglinearFamily(ModelFamily):
     def occupied(self) -> list[Mask]:
         """For each variable, the levels that occur."""
         return occupied_levels(self.table)
+
+    @cached_property
+    def possible(self) -> Mask:
+        """The facial set, and every other cell that can occur and whose levels all do."""
+        cells = np.ones(self.table.shape, dtype=bool)
+        for axis, seen in enumerate(self.occupied):
+            cells &= seen.reshape(spread_shape(self.table.shape, (axis,)))
+        return cells.reshape(-1) & (True if self.allowed is None else self.allowed) | self.face
 
     @cached_property
     def parameters(self) -> Floats:

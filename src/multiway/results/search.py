@@ -32,7 +32,7 @@ class Search(Result):
 
     Attributes:
         path: the start and each step, with `.change`, `.model`, `.g2`, `.df` and `.score`.
-        criterion: what the score is: "bic", "aic", or for "test" the step's p-value.
+        criterion: what the score is: "bic", "aic", "bayes", or for "test" the step's p-value.
     """
 
     best: Fit
@@ -43,7 +43,7 @@ class Search(Result):
     @property
     def score_name(self) -> str:
         """The heading of the scores."""
-        return "p" if self.criterion == "test" else self.criterion.upper()
+        return {"test": "p", "bayes": "-2 log evidence"}.get(self.criterion, self.criterion.upper())
 
     def grid(self) -> Grid:
         """The path as text; a long one loses its middle."""

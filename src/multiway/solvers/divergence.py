@@ -41,7 +41,8 @@ def divergence_terms(observed: Floats, expected: Floats, power: float) -> Floats
             # log1p keeps the digits that counts in the billions would lose to cancellation.
             return 2 * (observed * np.log1p(np.maximum(excess / floor, 2**-53 - 1)) - excess)
         if power == -1:
-            return divergence_terms(expected, observed, 0)
+            infinite = (observed == 0) & (expected > 0)
+            return np.where(infinite, np.inf, divergence_terms(expected, observed, 0))
         growth = expected * np.expm1((power + 1) * np.log1p(excess / floor))
         return 2 * (growth - (power + 1) * excess) / (power * (power + 1))
 

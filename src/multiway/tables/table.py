@@ -77,11 +77,15 @@ class Table(Summarised):
         table._unordered, table._notes = frozenset(unordered), tuple(notes)
         return table
 
-    def with_counts(self, counts: Floats | Storage) -> "Table":
+    def with_counts(self, counts: Floats | Storage, *notes: str) -> "Table":
         """For the library's own layers: the same cells with other, unweighted counts."""
         storage = counts if isinstance(counts, Storage) else Dense(counts.reshape(self.shape))
         return Table.from_storage(
-            storage, self._levels, structural_zeros=self._zeros, unordered=self._unordered
+            storage,
+            self._levels,
+            structural_zeros=self._zeros,
+            unordered=self._unordered,
+            notes=notes,
         )
 
     @cached_property

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @click.command("search")
 @table_input
-@click.option("--criterion", default="bic", show_default=True, help="bic, aic or test.")
+@click.option("--criterion", default="bic", show_default=True, help="bic, aic, test or bayes.")
 @click.option("--direction", default="both", show_default=True, help="both, forward or backward.")
 @click.option("--start", metavar="MODEL", help="The model to start from.")
 @click.option("--forced", metavar="TERMS", multiple=True, help="Terms that must stay, as A:B.")
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @click.option("--decomposable/--any-model", default=None, help="Which models to search.")
 @click.option("--max-clique", type=int, help="The most variables in one term.")
 @click.option("--alpha", default=0.05, show_default=True, help="The level for --criterion test.")
+@click.option("--prior", default=1.0, show_default=True, help="Its records, for --criterion bayes.")
 @search_options
 @json_option
 def command(table: "Table", as_json: bool, **options: Any) -> None:

@@ -1,0 +1,1 @@
+"""Bayesian analysis of tables."""

@@ -1,0 +1,89 @@
+"""Bayes factors for independence."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from multiway.arrays import Floats
+from multiway.errors import check_choice
+from multiway.inference.layout import lay_out
+from multiway.models.bayes.checks import check_positive, check_sample
+from multiway.results.base import Result, plain
+from multiway.solvers.dirichlet import log_rising
+from multiway.tables.table import Table
+from multiway.text import Summary, number
+
+_STRENGTHS = ((150, "very strong"), (20, "strong"), (3, "positive"), (0, "weak"))
+
+
+@dataclass(frozen=True, repr=False)
+class BayesFactor(Result):
+    """The evidence for association against independence.
+
+    Attributes:
+        log: the natural logarithm of the Bayes factor.
+    """
+
+    name: str
+    log: float
+    notes: tuple[str, ...] = ()
+
+    @property
+    def value(self) -> float:
+        """The Bayes factor; above 1 it favours association."""
+        return math.exp(self.log) if self.log < 700 else math.inf
+
+    @property
+    def probability(self) -> float:
+        """The posterior probability of association, from even prior odds."""
+        return float(expit(self.log))
+
+    def summary(self) -> Summary:
+        odds = math.exp(min(abs(self.log), 700))
+        strength = next(word for least, word in _STRENGTHS if odds > least)
+        side = "association" if self.log > 0 else "independence"
+        line = f"{self.value:.4g} (log {number(self.log)}): {strength} evidence for {side}"
+        return Summary(self.name, [line], self.notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | plain({"value": self.value, "probability": self.probability})
+
+
+def bayes_factor(
+    table: Table,
+    x: str | None = None,
+    y: str | None = None,
+    *,
+    given: str | Iterable[str] = (),
+    prior: float = 1.0,
+    margins: str = "uniform",
+) -> BayesFactor:
+    """The Bayes factor for association of `x` and `y` against independence, in one multinomial.
+
+    Args:
+        prior: each cell's Dirichlet parameter under association.
+        margins: the prior of each margin under independence: "uniform" gives each level `prior`
+            too, as Gunel and Dickey do for 1; "summed" adds up the cells' parameters.
+    """
+    check_sample(table)
+    check_positive("prior", prior)
+    check_choice("margins", margins, ("uniform", "summed"))
+    layout = lay_out(table, x, y, given).occupied()
+    check_sample(layout.table, structural_zeros=False)
+    strata = layout.strata
+    _, rows, columns = strata.shape
+
+    def evidence(counts: Floats, each: float) -> float:
+        totals = log_rising(each * counts.shape[1], counts.sum(axis=1))
+        return float(np.sum(log_rising(each, counts)) - totals.sum())
+
+    summed = margins == "summed"
+    log = evidence(strata.reshape(len(strata), -1), prior)
+    log -= evidence(strata.sum(axis=2), prior * columns if summed else prior)
+    log -= evidence(strata.sum(axis=1), prior * rows if summed else prior)
+    note = f"Dirichlet prior with {number(prior)} for each cell and {margins} margins"
+    return BayesFactor(f"Bayes factor for association of {layout}", log, (*layout.notes, note))
