@@ -98,7 +98,7 @@ class MarginFamily(Family):
     @cached_property
     def _weights(self) -> Floats:
         values = np.linalg.eigvalsh(self._covariance)
-        return values[values > _NO_VARIANCE]
+        return values[values > _NO_VARIANCE].astype(float)
 
     @property
     def df(self) -> int:  # type: ignore[override]
