@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from multiway.text import Summarised
+from multiway.text import Summarised, number
 
 
 class Result(Summarised):
@@ -25,6 +25,8 @@ def plain(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if isinstance(value, int) and value.bit_length() > 1023:  # the df of a very wide table
+        return number(value, 16)
     if value is None or isinstance(value, str | int | float):
         return value
     if hasattr(value, "to_dict"):
