@@ -1,0 +1,42 @@
+// The library's figure, with a line that tells of the cell under the pointer or the arrow keys.
+
+import { $, html, sentence } from "./dom.js";
+
+const HINT = "Point at a tile for its count, expected value and residual.";
+const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
+
+const frame = $("#figure");
+let marked = null;
+
+const tiles = () => [...frame.querySelectorAll("title")].map((title) => title.parentNode);
+
+function mark(tile) {
+  marked?.classList.remove("marked");
+  marked = tile;
+  marked?.classList.add("marked");
+  const hint = frame.querySelector("title") ? HINT : "";
+  $("#readout").textContent = tile?.firstChild.textContent.replaceAll("\n", " · ") ?? hint;
+}
+
+export function showFigure({ svg, image, title, problem }) {
+  if (svg) {
+    const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
+    frame.replaceChildren(picture);
+    frame.style.setProperty("--natural", picture.getAttribute("width"));
+  } else if (image) {
+    frame.replaceChildren(html("img", { src: `data:image/svg+xml,${encodeURIComponent(image)}`, alt: title }));
+  } else {
+    frame.replaceChildren(html("p", {}, problem ? sentence(problem) : ""));
+  }
+  mark(null);
+}
+
+frame.addEventListener("pointerover", ({ target }) => mark(target.firstChild?.nodeName === "title" ? target : null));
+frame.addEventListener("pointerleave", () => mark(null));
+frame.addEventListener("keydown", (event) => {
+  const all = tiles();
+  if (!(event.key in STEPS) || !all.length) return;
+  event.preventDefault();
+  mark(all.at(marked ? (all.indexOf(marked) + STEPS[event.key]) % all.length : 0));
+  marked.scrollIntoView({ block: "nearest", inline: "nearest" });
+});
