@@ -39,6 +39,7 @@ from .analysis.model_probabilities import model_probabilities as model_probabili
 from .analysis.partitions import k_way_tests as k_way_tests
 from .analysis.partitions import partial_associations as partial_associations
 from .analysis.partitions import partition as partition
+from .analysis.response_plots import effect_plot as effect_plot
 from .analysis.search import search as search
 from .analysis.suggestions import suggest as suggest
 from .analysis.synthetic import synthetic_records as synthetic_records
@@ -98,6 +99,11 @@ from .models.fitting import fit as fit
 from .models.latent_class import choose_classes as choose_classes
 from .models.latent_class import latent_class as latent_class
 from .models.logit import logit as logit
+from .models.logit.clustered import gee as gee
+from .models.logit.clustered import random_intercept as random_intercept
+from .models.logit.matched import conditional_logit as conditional_logit
+from .models.logit.overdispersed import quasi_likelihood as quasi_likelihood
+from .models.logit.overdispersed import zero_inflated as zero_inflated
 from .models.marginal import fit_marginal as fit_marginal
 from .models.p1 import p1 as p1
 from .models.raking import rake as rake
