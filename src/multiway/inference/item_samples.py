@@ -153,7 +153,9 @@ class PairedItems(ItemSample):
         return self.null_covariance - means[:, :, None] * means[:, None] / self.n
 
     def shuffled(self, rng: np.random.Generator, size: int) -> Floats:
-        return rng.binomial(self.totals.astype(np.int64), 0.5, (size, len(self.totals))) * 1.0
+        return rng.binomial(self.totals.astype(np.int64), 0.5, (size, len(self.totals))).astype(
+            float
+        )
 
     def cost(self, name: str) -> float:
         return super().cost("pooled" if name == "wald" else name)
@@ -206,7 +208,7 @@ class TwoSampleItems(ItemSample):
         if self.n >= _MOST_SHUFFLED:
             raise UnsupportedError("too many records to shuffle; use method='chi-squared'")
         totals = self.totals.astype(np.int64)
-        return rng.multivariate_hypergeometric(totals, round(self._sizes[0]), size) * 1.0
+        return rng.multivariate_hypergeometric(totals, round(self._sizes[0]), size).astype(float)
 
     def _possible(self, tables: Floats) -> Floats:
         return tables[tables.sum(axis=1) == self._sizes[0]]

@@ -25,6 +25,7 @@ from multiway.results.p_value import PValue
 from multiway.results.test import Test, Tests
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import DEFAULT_SEED
+from multiway.solvers.tangent import totals_by
 from multiway.tables.storage import row_keys
 from multiway.tables.table import Table, check_table
 from multiway.text import Grid, Summary, number, plural
@@ -231,7 +232,7 @@ class _Coding:
         keys = row_keys(answers, (2,) * len(answers))
         _, examples, pattern = np.unique(keys, return_index=True, return_inverse=True)
         kind = PairedItems if self._group is None else TwoSampleItems
-        sides = np.bincount(pattern, counts * first), np.bincount(pattern, counts)
+        sides = totals_by(pattern, counts * first), totals_by(pattern, counts)
         return kind(np.ascontiguousarray(answers[:, examples].T, dtype=float), *sides)
 
     def gradient(self) -> Floats:
@@ -240,7 +241,7 @@ class _Coding:
         check_array(table.shape)
         check_limit("cells times items", table.size * len(table.shape), MAX_ANSWERS)
         codes = np.indices(table.shape, dtype=np.int16).reshape(len(table.shape), -1)
-        answers, counts = self._answers(codes).T * 1.0, table.sample_counts.reshape(-1)
+        answers, counts = self._answers(codes).T.astype(float), table.sample_counts.reshape(-1)
         first = (
             np.zeros(len(counts), dtype=bool) if self._group is None else codes[-1] == self._first
         )

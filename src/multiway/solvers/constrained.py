@@ -6,24 +6,27 @@ constraints can be redundant, and the path from the data leads to the nearest br
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.errors import ConvergenceError
+from multiway.solvers.blas import one_blas_thread
 from multiway.solvers.constrained_step import Projection, newton_step
 from multiway.solvers.design import Span
 from multiway.solvers.restrictions import Restriction
 
 _MOST_STEPS = 400
 _HALVINGS = 30
+_WORTH_THREADS = 1_000  # constraints
 _LEAST_SOFTNESS = 1e-13
 _SINGULAR_SOFTNESS = 1e-24
 _DAMPING = 1e-5  # holds the fit still along a ridge, where only the barrier would move it
 _UNDERFLOW = 1e-140
 _MOST_STUCK = 12
+_USUAL_STRAIN = 30
 _MOST_STRAIN = 1e6
 _RESTORATIONS = 8
 _NEARLY_FEASIBLE = 1e-6
@@ -73,8 +76,10 @@ def minimise(
     if start is None:
         start = _smoothed(counts / n) if span is None else np.full(len(counts), 1 / len(counts))
     cells, barrier = np.ones(len(counts), dtype=bool), _SMOOTHING / len(counts)
+    rows = sum(restriction.size for restriction in restrictions)
+    threads = one_blas_thread if len(counts) > 100 and rows < _WORTH_THREADS else nullcontext
     while True:
-        with np.errstate(all="ignore"), suppress(_Underflow):
+        with np.errstate(all="ignore"), threads(), suppress(_Underflow):
             path = _Path(counts[cells] / n, restrictions, power, span, start, softness, barrier)
             fitted, binding = path.follow(n)
             probabilities = np.zeros(len(counts))
@@ -122,7 +127,7 @@ class _Path:
         variances = np.concatenate([np.einsum("ij,ij,j->i", j, j, smoothed) for j in jacobians])
         self.variances = np.where(variances > 1e-24, variances, 1.0)  # some say only 0 = 0
         slacks = np.maximum(self._values(start), 0.03 * np.sqrt(self.variances))[self.slack_rows]
-        self.x = np.concatenate([start, slacks])
+        self.x: Floats = np.concatenate([start, slacks])
         self.jacobian = np.zeros((ends[-1], len(self.x)))
 
         # A cell whose logarithm is constrained moves on the log scale, where that is linear.
@@ -132,7 +137,11 @@ class _Path:
             self.logged[: self.cells] |= restriction.logged_cells(self.cells)
         self.barred = np.ones(len(self.x), dtype=bool)
         self.barred[: self.cells] = (observed == 0) | (power < -1)
-        self.price = np.zeros(self.cells)
+        self.linear = span is None and not any(each.nonlinear for each in restrictions)
+        self.pace = (
+            50 if self.linear else 10
+        )  # by which the barrier and the softness fall in a step
+        self.price, self.damping = np.zeros(self.cells), _DAMPING
         self.barrier = barrier if self.barred.any() else 0.0
         self.multipliers[self.slack_rows] = -self.barrier / slacks
         self.violation = self._violation(self.x)
@@ -146,7 +155,7 @@ class _Path:
             self._settle(0.0, tolerance)
         else:
             last = min(1e-11, 1e-5 / n) / self.barred.sum()
-            if self.logged.any() or any(self._curvatures()):
+            if not self.linear:
                 last = max(last, 1e-14)  # the logarithm of less would swamp the other constraints
             self.barrier = max(self.barrier, 100 * last)
             self._settle(100 * last, last)
@@ -178,11 +187,14 @@ class _Path:
             # objective is known only as well as their product with the violation.
             strain = np.abs(self.multipliers) @ np.sqrt(self.variances)
             rounding = min(1e-15 * strain, 1e-6)
-            strained = abs(self.multipliers @ self.violation) > max(self.noise, 1e-12) + rounding
+            doubt = abs(self.multipliers @ self.violation) if strain > _USUAL_STRAIN else 0
+            strained = doubt > max(self.noise, 1e-12) + rounding
             if self.barrier == barrier and worst <= _NEARLY_FEASIBLE:
                 if error <= tolerance + rounding and not strained:
                     return
                 tolerance = max(tolerance, min(1.2 * tolerance, self.noise))
+            elif self.barrier == barrier and error <= self.noise:
+                self.damping = min(2 * self.damping, 1e3 * _DAMPING)
             if self.x[: self.cells].min() <= _UNDERFLOW:
                 raise _Underflow
             hopeless = strain > _MOST_STRAIN and worst > max(0.9 * before, _NEARLY_FEASIBLE)
@@ -192,9 +204,11 @@ class _Path:
             if stride > 0.3:
                 singular = strained and worst < _NEARLY_FEASIBLE and self.span is None
                 least = _SINGULAR_SOFTNESS if singular else _LEAST_SOFTNESS
-                self.softness = min(self.softness, max(least, self.softness / 10))
+                self.softness = min(self.softness, max(least, self.softness / self.pace))
                 if barrier:
-                    lower = max(self.barrier / 10, error / 100 / self.barred.sum(), barrier)
+                    lower = max(
+                        self.barrier / self.pace, error / self.pace**2 / self.barred.sum(), barrier
+                    )
                     self.barrier = min(self.barrier, lower)
         raise ConvergenceError("the constrained fit did not converge")
 
@@ -257,9 +271,9 @@ class _Path:
         for _, entries in curvatures:
             diagonal[:cells] += entries * p * p
         damping = np.maximum(self.barrier * self.barred - np.abs(diagonal), 0)
-        damping[:cells] += _DAMPING * p
+        damping[:cells] += self.damping * p
         weights = np.abs(diagonal) + damping
-        if not curvatures and not self.logged.any():
+        if self.linear:
             return weights, None
         weights = np.maximum(weights, np.where(self.logged, np.maximum(bend, self.x), bend) / 2)
         rest = own + damping - weights
@@ -280,7 +294,7 @@ class _Path:
         closing = self.jacobian @ step
         aim = self.violation + closing
         distance = projection.distance(closing)
-        slope = gradient @ step + change @ closing
+        slope = float(gradient @ step + change @ closing)
         penalty = max(1.0, 4 * slope / distance) if distance > 0 else 1.0
         rounding = 1e-14 * (1 + np.abs(multipliers) @ np.sqrt(self.variances))
         felt = self.logged & (self.x * np.exp(np.maximum(step, 0)) > self.barrier)

@@ -14,6 +14,7 @@ from multiway.arrays import Floats
 from multiway.solvers.design import Cholesky, Span
 
 _MOST_CONJUGATE_STEPS = 40
+_CACHED = 2**15  # numbers in a block that stays in the cache
 
 
 class Projection:
@@ -36,12 +37,17 @@ class Projection:
         self._span = span
         self._solve: Callable[[Floats], Floats]
         self._cells = 0 if span is None else int(span.cells.sum())
-        rest = jacobian[:, self._cells :] / np.sqrt(weights[self._cells :])
+        rest, roots = jacobian[:, self._cells :], 1 / np.sqrt(weights[self._cells :])
         if precise:
-            upper = np.linalg.qr(np.vstack([rest.T, np.diag(np.sqrt(softness))]), mode="r")
+            upper = np.linalg.qr(
+                np.vstack([(rest * roots).T, np.diag(np.sqrt(softness))]), mode="r"
+            )
             self._solve = lambda right: lapack.dpotrs(upper, right)[0]
             return
-        gram = rest @ rest.T
+        gram, width = np.zeros((len(rest), len(rest))), max(_CACHED // len(rest), 4 * len(rest))
+        for first in range(0, len(roots), width):
+            block = rest[:, first : first + width] * roots[first : first + width]
+            gram += block @ block.T
         if span is not None:
             self._information = span.information(self._on_all_cells(weights))
             scores = np.transpose([span.design.collect(self._on_all_cells(r)) for r in jacobian])

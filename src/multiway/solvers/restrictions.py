@@ -169,7 +169,8 @@ class Contrasts(Restriction):
 
     @cached_property
     def _spread_squares(self) -> Matrix:
-        return self._spread if np.isin(_entries(self.sums), (0, 1)).all() else self._spread**2
+        entries = _entries(self.sums)
+        return self._spread if ((entries == 0) | (entries == 1)).all() else self._spread**2
 
 
 class Smooth(Restriction):
@@ -183,8 +184,8 @@ class Smooth(Restriction):
         self, function: Callable[[Any], Any], inside: Mask, *, inequality: bool = False
     ) -> None:
         self.function, self.inside, self.inequality = function, inside, inequality
-        self._trial = np.random.default_rng(0).dirichlet(np.full(inside.sum(), 20.0))
-        self.size = len(self.values(self._trial))
+        self.trial = np.random.default_rng(0).dirichlet(np.full(inside.sum(), 20.0))
+        self.size = len(self.values(self.trial))
 
     def values(self, p: Any) -> Any:
         whole = np.zeros(len(self.inside), dtype=p.dtype)
@@ -236,10 +237,10 @@ class Smooth(Restriction):
     def _analytic(self) -> bool:
         try:
             with warnings.catch_warnings(action="ignore"):
-                exact = self._complex_steps(self._trial)
+                exact = self._complex_steps(self.trial)
         except (TypeError, ValueError):
             return False
-        rough = self._differences(self._trial)
+        rough = self._differences(self.trial)
         return bool(np.allclose(exact, rough, rtol=1e-5, atol=1e-6 * np.abs(rough).max()))
 
 
@@ -285,6 +286,6 @@ def _entries(matrix: Matrix) -> Floats:
 
 def _quickest(matrix: Matrix) -> Matrix:
     entries = matrix.shape[0] * matrix.shape[1]
-    if entries <= max(_ALWAYS_DENSE, 6 * np.count_nonzero(_entries(matrix))):
-        return dense(matrix)
+    if entries <= _ALWAYS_DENSE or entries <= 6 * np.count_nonzero(_entries(matrix) != 0):
+        return np.ascontiguousarray(dense(matrix))
     return sparse.csr_array(matrix)

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import qr
 
-from multiway.arrays import Floats, Integers
-from multiway.solvers.design import Information, Span
+from multiway.arrays import Floats, Integers, Mask
+from multiway.solvers.design import Cholesky, Information, Span
 from multiway.solvers.margins import ratio
 from multiway.solvers.restrictions import Restriction
 
 # A constraint is redundant when the others leave this share of its gradient.
 _REDUNDANT = 3e-6
+_CLEARLY_APART = 1e-5  # a squared share: above it, a quick factorisation settles the rank
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,14 @@ class Tangent:
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix."""
         leverage = (self.p > 0) * 1.0 if self.span is None else self._information.leverage()
+        return np.clip(leverage - self.bearing(), 0, 1)
+
+    def bearing(self) -> Floats:
+        """The leverage that the constraints take from each cell; it sums to their rank."""
+        bearing = np.zeros(len(self.p))
         for piece, basis in zip(self.pieces, self._bases, strict=True):
-            leverage[piece.cells] -= np.einsum("ij,ij->i", basis, basis)
-        return np.clip(leverage, 0, 1)
+            bearing[piece.cells] = np.einsum("ij,ij->i", basis, basis)
+        return bearing
 
     def project(self, change: Floats) -> Floats:
         """The change in the fitted counts when the counts change by `change`."""
@@ -79,8 +85,8 @@ class Tangent:
         strata = self._strata if cells is None else self._strata[cells]
         if strata.min() == strata.max():
             return rows - (rows @ weights / weights.sum())[:, None]
-        totals = np.bincount(strata, weights)
-        means = [ratio(np.bincount(strata, row * weights), totals) for row in rows]
+        totals = totals_by(strata, weights)
+        means = [ratio(totals_by(strata, row * weights), totals) for row in rows]
         return rows - np.reshape(means, (len(rows), len(totals)))[:, strata]
 
     def _follow(self, rows: Floats) -> Floats:
@@ -128,6 +134,11 @@ class Tangent:
         if self.span is not None:
             span, whole = self.span, self._on_all_cells(rows, piece)
             rows = np.array([span.design.apply(span.coordinates(r))[piece.cells] for r in whole])
+        gram = rows @ rows.T
+        if gram.diagonal().min() > _CLEARLY_APART and Cholesky(gram, _CLEARLY_APART).rank == len(
+            rows
+        ):
+            return np.arange(len(rows))
         _, upper, order = qr(rows.T, overwrite_a=True, mode="raw", pivoting=True)
         return np.sort(order[: np.count_nonzero(np.abs(upper.diagonal()) > _REDUNDANT)])
 
@@ -135,3 +146,8 @@ class Tangent:
         whole = np.zeros((len(rows), len(self.p)))
         whole[:, piece.cells] = rows
         return whole
+
+
+def totals_by(groups: Integers, values: Floats | Mask, size: int = 0) -> Floats:
+    """The sum of the values in each group."""
+    return np.bincount(groups, values, size).astype(float, copy=False)

@@ -15,7 +15,7 @@ from scipy.linalg import orth
 from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import InputError
 from multiway.limits import check_limit
-from multiway.solvers.restrictions import Contrasts, Matrix, Restriction, annihilator
+from multiway.solvers.restrictions import Contrasts, Matrix, Restriction, annihilator, dense
 from multiway.solvers.splits import splits
 from multiway.tables.table import Table
 
@@ -27,6 +27,8 @@ MAX_QUANTITIES = 5_000
 
 MAX_JACOBIAN = 40_000_000
 """Constrained quantities times cells."""
+
+_SMALL = 2**20
 
 
 class Quantities(Protocol):
@@ -139,9 +141,13 @@ class Scope:
     def crossed(self, *sides: Side, log: bool = True) -> Contrasts:
         """Every product of one contrast from each side; the last side changes fastest."""
         self.check_size(math.prod(side.contrasts.shape[0] for side in sides))
-        sums = sparse.csc_array(kron(side.sums for side in sides))
+        sums = kron(side.sums for side in sides)
         numbers = self.numbers([name for side in sides for name in side.variables])
-        return Contrasts(kron(side.contrasts for side in sides), sums[:, numbers], log=log)
+        if isinstance(sums, np.ndarray) and len(sums) * len(numbers) <= _SMALL:
+            sums = sums.take(numbers, axis=1)
+        else:
+            sums = sparse.csc_array(sums)[:, numbers]
+        return Contrasts(kron(side.contrasts for side in sides), sums, log=log)
 
 
 class Constraint(ABC):
@@ -176,7 +182,10 @@ class Constraint(ABC):
 
 
 def kron(factors: Iterable[Matrix]) -> Matrix:
-    """The Kronecker product, by compressed rows."""
+    """The Kronecker product: an array if it is small, and otherwise by compressed rows."""
+    factors = list(factors)
+    if math.prod(size for factor in factors for size in factor.shape) <= _SMALL:
+        return reduce(lambda a, b: np.kron(a, dense(b)), factors, np.ones((1, 1)))
     return reduce(lambda a, b: sparse.kron(a, b, format="csr"), map(sparse.csr_array, factors))
 
 
@@ -185,7 +194,10 @@ def stacked(blocks: Sequence[Contrasts]) -> Contrasts:
     if len(blocks) == 1:
         return blocks[0]
     contrasts = sparse.block_diag([sparse.csr_array(b.contrasts) for b in blocks], format="csr")
-    sums = sparse.vstack([sparse.csr_array(block.sums) for block in blocks], format="csr")
+    if all(isinstance(block.sums, np.ndarray) for block in blocks):
+        sums = np.vstack([block.sums for block in blocks])
+    else:
+        sums = sparse.vstack([sparse.csr_array(block.sums) for block in blocks], format="csr")
     return Contrasts(contrasts, sums, log=blocks[0].log)
 
 

@@ -19,6 +19,7 @@ from multiway.results.test import Test
 from multiway.solvers.constrained import minimise
 from multiway.solvers.design import Information
 from multiway.solvers.margins import ratio
+from multiway.solvers.tangent import totals_by
 from multiway.tables.table import Table
 from multiway.text import Grid
 
@@ -39,7 +40,7 @@ class EstimatedFit(Fit):
     @cached_property
     def statistic(self) -> float:
         """What the estimator minimised: G², X², Neyman's X² or a weighted sum of squares."""
-        family = getattr(self.family, "core", self.family)
+        family: Any = getattr(self.family, "core", self.family)
         if self.estimator == "gsk":
             return float(family.residual_statistic)
         return float(family.divergence(ESTIMATORS[self.estimator][1]))
@@ -91,7 +92,9 @@ class EstimatedLoglinear(LoglinearFamily):
                 counts, totals, power=power, span=self.span, start=start
             ).probabilities
         expected = np.zeros(len(face))
-        expected[face] = shares * ratio(*(np.bincount(strata, x) for x in (counts, shares)))[strata]
+        expected[face] = (
+            shares * ratio(totals_by(strata, counts), totals_by(strata, shares))[strata]
+        )
         self.fitted = self.table.with_counts(expected)
 
     def _least_squares(self) -> Floats:

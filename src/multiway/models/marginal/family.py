@@ -17,10 +17,9 @@ from multiway.results.p_value import PValue
 from multiway.results.zeros import occupied_levels
 from multiway.solvers.margins import ratio
 from multiway.solvers.restrictions import Contrasts
-from multiway.solvers.tangent import Tangent
+from multiway.solvers.tangent import Tangent, totals_by
 from multiway.tables.table import Table
 
-_REFIT_STARTS = 2
 _WELL_FILLED = 20
 
 
@@ -50,12 +49,13 @@ class MarginalFamily(ModelFamily):
         return self.problem.solve(self.observed, self.power, starts)
 
     def refit(self, table: Table) -> "MarginalFamily":
-        problem, starts = self.problem.suiting(table), min(self.problem.starts, _REFIT_STARTS)
-        return type(self)(table, problem, power=self.power, sandwich=self.sandwich, starts=starts)
+        """From one start, for speed: a worse branch only makes a bootstrap test cautious."""
+        problem = self.problem.suiting(table)
+        return type(self)(table, problem, power=self.power, sandwich=self.sandwich, starts=1)
 
     @property
     def refit_cost(self) -> float:
-        return self.problem.cost * min(self.problem.starts, _REFIT_STARTS)
+        return self.problem.cost
 
     @property
     def core(self) -> "MarginalFamily":
@@ -146,7 +146,7 @@ class SpreadFamily(ModelFamily):
         self._allowed = possible_cells(scope) & core.problem.allowed[self._places]
         # A margin cell without records shares its fitted count evenly.
         weights = np.where(core.observed[self._places] > 0, self.observed, self._allowed)
-        self._shares = ratio(weights, np.bincount(self._places, weights)[self._places])
+        self._shares = ratio(weights, totals_by(self._places, weights)[self._places])
         self.fitted = table.with_counts(core.expected[self._places] * self._shares)
 
     @property
@@ -180,7 +180,7 @@ class SpreadFamily(ModelFamily):
         return self.face * (1 - self._shares * (1 - self.core.leverage())[self._places])
 
     def project(self, change: Floats) -> Floats:
-        summed = np.bincount(self._places, change * self.face, self.core.table.size)
+        summed = totals_by(self._places, change * self.face, self.core.table.size)
         return self.face * (
             change - self._shares * (summed - self.core.project(summed))[self._places]
         )

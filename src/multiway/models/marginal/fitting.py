@@ -26,7 +26,7 @@ from multiway.models.marginal.ordered import OrderedFamily
 from multiway.models.marginal.problem import Problem, Specification
 from multiway.models.marginal.result import MarginalFit
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.tables.storage import MISSING, Listed, code_type
+from multiway.tables.storage import MISSING, Listed
 from multiway.tables.table import Table, check_table
 
 MAX_STARTS = 10_000
@@ -164,7 +164,7 @@ def _on_common_scale(table: Table, scale: Sequence[str], notes: list[str]) -> Ta
         (axis,), rows = table.axes(name), table.storage.listed()
         levels = {**table.levels, name: labels}
         shape = tuple(map(len, levels.values()))
-        codes = rows.codes.astype(code_type(shape))
+        codes = rows.codes.astype(np.int16)
         codes[axis] = np.append(place, MISSING)[codes[axis]]
         zeros = None
         if table.structural_zeros is not None:

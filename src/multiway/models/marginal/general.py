@@ -13,6 +13,7 @@ from multiway.limits import check_limit
 from multiway.models.marginal.constraint import Constraint, Part, Scope, bounded
 from multiway.solvers.margins import ratio
 from multiway.solvers.restrictions import Contrasts, Matrix, Smooth, dense, scale_columns
+from multiway.solvers.tangent import totals_by
 from multiway.text import number
 
 RELATIONS = {"=": 0.0, ">=": 1.0, "<=": -1.0}
@@ -107,6 +108,8 @@ def smooth(scope: Scope, function: Callable[[Floats], Any], relation: str = "=")
         raise InputError(
             f"the function must give numbers from an array of shape {scope.table.shape}: {error}"
         ) from error
+    if not result.size or not np.isfinite(result.values(result.trial)).all():
+        raise InputError("the function must give finite numbers when no probability is zero")
     scope.check_size(result.size)
     return result
 
@@ -114,7 +117,7 @@ def smooth(scope: Scope, function: Callable[[Floats], Any], relation: str = "=")
 def conditioning(scope: Scope) -> Floats:
     """What turns joint probabilities into those within the strata that sampling fixed."""
     strata, counts = scope.numbers(scope.fixed), scope.table.counts.reshape(-1)
-    return ratio(np.full(len(counts), counts.sum()), np.bincount(strata, counts)[strata])
+    return ratio(np.full(len(counts), counts.sum()), totals_by(strata, counts)[strata])
 
 
 def generalized_loglinear(

@@ -7,7 +7,7 @@ from multiway.errors import UnsupportedError
 from multiway.inference.delta import wald_test as design_based_test
 from multiway.inference.trust import trusts_chi_squared
 from multiway.models.marginal.family import MarginalFamily
-from multiway.models.marginal.least_squares import Departure, trusts_least_squares
+from multiway.models.marginal.least_squares import NEYMAN, Departure
 from multiway.models.marginal.simulation import simulated
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
@@ -26,7 +26,7 @@ def wald_test(family: MarginalFamily) -> Test:
         return design_based_test(_NAME, family.table, departure.values, gradient, ())
     statistic, df = _wald(family, family.observed)
     p = PValue.chi_squared(statistic, df)
-    if not trusts_least_squares(family, df):
+    if not trusts_chi_squared(family.expected, df, NEYMAN, family.tangent.bearing() ** 2):
         p = simulated(family, partial(_wald_statistic, family), statistic, family.refit_cost)
     return Test(_NAME, statistic, df, p, chi_squared_tail(statistic, df))
 
@@ -42,7 +42,7 @@ def score_test(family: MarginalFamily) -> Test:
         p = family.p_value(1)
     elif family.table.weighted or family.sandwich:
         raise UnsupportedError("this score test takes the working model as true; use wald_test")
-    elif not trusts_chi_squared(family.expected, df):
+    elif not trusts_chi_squared(family.expected, df, 1, family.tangent.bearing()):
         p = simulated(family, partial(_refitted_score, family), statistic, family.refit_cost)
     return Test("Score test of the constraints", statistic, df, p, chi_squared_tail(statistic, df))
 

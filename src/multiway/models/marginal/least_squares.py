@@ -54,17 +54,9 @@ def needs_counts(method: str) -> UnsupportedError:
     )
 
 
-def trusts_least_squares(family: Family, df: int) -> bool:
-    """Whether chi-squared holds for Wald's or Neyman's statistic.
-
-    A cell counts as far as the constraints bear on it.
-    """
-    return trusts_chi_squared(family.expected, df, NEYMAN, (1 - family.leverage()) ** 2)
-
-
 def large_sample_p(family: Family, statistic: float, df: int) -> PValue:
     """The chi-squared tail where it can be trusted: these estimators fail on sparser tables."""
-    if trusts_least_squares(family, df):
+    if trusts_chi_squared(family.expected, df, NEYMAN, (1 - family.leverage()) ** 2):
         return PValue.chi_squared(statistic, df)
     return PValue(None, "counts too small for this estimator's test; use the likelihood")
 

@@ -137,7 +137,7 @@ class ContinuationSymmetry(Constraint):
     def on(self, scope: Scope) -> Part:
         notes = scope.table.require_order(self.row, self.col)
         _, places, _, paired = common_scale(scope.table.margin(self.row, self.col))
-        if not np.array_equal(*places):
+        if not np.array_equal(places[0], places[1]):
             raise ModelError(f"{self.row} and {self.col} need the same levels in the same order")
         strata, blocks, names = scope.strata(self.by), [], []
         for first, second in ((self.row, self.col), (self.col, self.row)):

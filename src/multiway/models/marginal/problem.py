@@ -20,7 +20,7 @@ from multiway.solvers.design import Design, Span
 from multiway.solvers.divergence import divergence
 from multiway.solvers.margins import ratio, spread_shape
 from multiway.solvers.restrictions import Contrasts, Restriction
-from multiway.solvers.tangent import Piece
+from multiway.solvers.tangent import Piece, totals_by
 from multiway.tables.table import Table
 from multiway.text import in_words
 
@@ -95,9 +95,7 @@ class Problem:
         parts = [constraint.on(scope) for constraint in constraints]
         scope.check_size(sum(part.restriction.size for part in parts))
         strata = scope.numbers(fixed)
-        allowed = (
-            possible_cells(scope) & (np.bincount(strata, table.counts.reshape(-1)) > 0)[strata]
-        )
+        allowed = possible_cells(scope) & (totals_by(strata, table.counts.reshape(-1)) > 0)[strata]
         separate = [n for n in table.variables if all(n in c.separate for c in constraints)]
         if not (set(fixed) <= set(separate)):
             separate = [name for name in separate if name in fixed]
@@ -109,8 +107,8 @@ class Problem:
     def suiting(self, table: Table) -> "Problem":
         """This problem if it serves for the table's counts, or else a new one."""
         counts, own = table.counts.reshape(-1), self.scope.table.counts.reshape(-1)
-        shares = [np.bincount(self.strata, each) / each.sum() for each in (counts, own)]
-        if counts[~self.allowed].any() or not np.allclose(*shares, rtol=1e-12, atol=0):
+        shares = [totals_by(self.strata, each) / each.sum() for each in (counts, own)]
+        if counts[~self.allowed].any() or not np.allclose(shares[0], shares[1], rtol=1e-12, atol=0):
             return Problem.of(table, self.specification)
         return self
 
@@ -154,13 +152,14 @@ class Problem:
         inside = (each.on(self.allowed) for each in self.restrictions)
         return Piece(np.flatnonzero(self.allowed), [each for each in inside if each.size])
 
-    @cached_property
-    def pieces(self) -> list[Piece]:
+    def pieces(self, starts: int) -> list[Piece]:
         """The strata apart, so that each finds its own best branch; or else the whole."""
+        few = sum(each.size for each in self.whole.restrictions) <= _SOLVED_TOGETHER
+        return [self.whole] if not self.separate or (few and starts == 1) else self._apart
+
+    @cached_property
+    def _apart(self) -> list[Piece]:
         whole = self.whole
-        few = sum(each.size for each in whole.restrictions) <= _SOLVED_TOGETHER
-        if not self.separate or (few and self.starts == 1):
-            return [whole]
         strata, pieces = self.scope.numbers(self.separate)[whole.cells], []
         blocks = [each for each in whole.restrictions if isinstance(each, Contrasts)]
         for stratum in np.unique(strata):
@@ -172,17 +171,20 @@ class Problem:
     @property
     def cost(self) -> float:
         """The work of one start, in the hypergeometric draws by which simulations are budgeted."""
-        sizes = ((len(p.cells), sum(each.size for each in p.restrictions)) for p in self.pieces)
-        return sum(5e4 + cells * (20 + rows**2 / 50) for cells, rows in sizes)
+        sizes = ((len(p.cells), sum(each.size for each in p.restrictions)) for p in self.pieces(1))
+        plain = sum(1e5 + cells * (20 + rows**2 / 50) for cells, rows in sizes)
+        design = self.specification.design
+        return plain if design is None else 5 * plain + design.n_parameters**3 / 10
 
     def solve(self, counts: Floats, power: float = 0.0, starts: int | None = None) -> Optimum:
         """The best fit from all starts."""
         p, pieces, active = np.zeros(len(counts)), [], 0
-        for piece in self.pieces if power == 0 else [self.whole]:
+        starts = starts or self.starts
+        for piece in self.pieces(starts) if power == 0 else [self.whole]:
             total = counts[piece.cells].sum()
             if not total:
                 continue
-            solution = self._best(piece, counts, power, starts or self.starts)
+            solution = self._best(piece, counts, power, starts)
             p[piece.cells] = solution.probabilities * (total / counts.sum())
             positive = solution.probabilities > 0
             pairs = list(zip(piece.restrictions, solution.binding, strict=False))
@@ -212,7 +214,7 @@ class Problem:
         counts, strata = self.scope.table.counts.reshape(-1), self.strata
         problem = self.restricted_by([self.restrictions[index] for index in chosen])
         for cells in (self.allowed, counts > 0):
-            even = cells * ratio(np.bincount(strata, counts), np.bincount(strata, cells))[strata]
+            even = cells * ratio(totals_by(strata, counts), totals_by(strata, cells))[strata]
             with suppress(ConvergenceError):
                 problem.solve(even, starts=1)
                 return True
@@ -259,7 +261,7 @@ class Problem:
 def fixed_totals(counts: Floats, strata: Integers) -> Contrasts:
     """The restriction that each stratum keeps its share of the counts."""
     present, places = np.unique(strata, return_inverse=True) if strata.any() else ([0], strata)
-    shares, size = np.bincount(places, counts) / counts.sum(), len(present)
+    shares, size = totals_by(places, counts) / counts.sum(), len(present)
     if size == 1:
         return Contrasts(np.ones((1, 1)), np.ones((1, len(counts))), shares, log=False)
     sums = sparse.csr_array((np.ones(len(counts)), (places, np.arange(len(counts)))))

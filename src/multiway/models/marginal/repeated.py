@@ -253,7 +253,8 @@ def _aligned(
 ) -> tuple[dict[str, list[int]], list[str]]:
     """Each variable's codes for the live levels of their common scale, in order, and notes."""
     table = scope.table
-    places, notes = [np.arange(len(table.levels[variables[0]]))], []
+    places: list[Integers] = [np.arange(len(table.levels[variables[0]]))]
+    notes: list[str] = []
     if len(variables) > 1:
         _, places, ordered, notes = common_scale(table.margin(*variables))
         if ordinal and not ordered:

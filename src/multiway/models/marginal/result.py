@@ -105,7 +105,7 @@ class MarginalFit(EstimatedFit):
 
     def zero_notes(self) -> list[str]:
         core = self.family.core
-        notes = (super() if core is self.family else EstimatedFit(self.model, core)).zero_notes()
+        notes = EstimatedFit(self.model, core).zero_notes()
         if filled := int((core.face & (core.observed == 0)).sum()):
             notes.append(f"a positive count is fitted in {plural(filled, 'empty cell')}")
         if self.active_constraints:
@@ -127,9 +127,9 @@ class MarginalFit(EstimatedFit):
         return details
 
     def to_dict(self) -> dict[str, Any]:
-        extras = {"coefficients": self._coefficients, "active_constraints": self.active_constraints}
+        extras: dict[str, Any] = {"active_constraints": self.active_constraints}
         if self._coefficients is not None:
-            extras["quantities"] = self.quantities()
+            extras |= {"coefficients": self._coefficients, "quantities": self.quantities()}
         core = self.family.core
         if isinstance(core, OrderedFamily) and core.null is not None:
             extras["against_null"] = core.against_null()

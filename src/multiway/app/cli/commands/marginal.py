@@ -1,6 +1,6 @@
 """`multiway marginal`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 _CAZZARO = ("double-uniform", "double-linear", "continuation-symmetry")
 
 
-def _constraint(flag: str, metavar: str, help: str) -> Any:
+def _constraint(
+    flag: str, metavar: str, help: str
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return click.option(flag, type=Names(), multiple=True, metavar=metavar, help=help)
 
 
