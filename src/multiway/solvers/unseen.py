@@ -69,6 +69,7 @@ class Completion:
         """That G², and the parameters."""
         design, cells, face = self.design, self.cells, self.span.cells
         observed = np.append(self.counts[self.seen], unseen)
+        basis = np.ix_(self.span.columns, self.span.columns)
 
         def evaluate(parameters: Floats) -> tuple[float, Floats]:
             logs = np.maximum(design.apply(parameters), -600)
@@ -80,15 +81,20 @@ class Completion:
             shares, total = np.zeros(len(face)), expected[cells].sum()
             shares[cells] = expected[cells] / total
             score = design.collect(self.counts + unseen * shares - expected)
-            # Pooling makes the likelihood non-concave; this keeps the concave part of its curve.
-            pooled, mean = min(unseen, total), design.collect(shares)
-            information = design.gram(expected - pooled * shares) + pooled * np.outer(mean, mean)
+            mean = design.collect(shares)
+            # Pooling can make the likelihood non-concave; then only its concave part is used.
+            safe = min(unseen, total)
+            for pooled in [unseen, safe] if len(cells) > 1 else [safe]:
+                information = design.gram(expected - pooled * shares)
+                information += pooled * np.outer(mean, mean)
+                if pooled == safe or Cholesky(information[basis], 1e-13).rank == self.span.rank:
+                    break
             step = self._step(information, score, parameters)
             return step, float(score @ step)
 
         warm = self._last is not None and len(cells) == 1 and 0.5 < unseen / self._last[0] < 2
         start = self._last[1] if self._last and warm else self._first_guess(unseen)
-        tolerance = 1e-10 * min(self._size, 1.0)
+        tolerance = 1e-10 * min(self._size, 1.0) + 1e-14 * self._size
         parameters, _ = maximise(evaluate, direction, start, tolerance=tolerance, max_steps=5_000)
         self._last = unseen, parameters
         return -2 * evaluate(parameters)[0], parameters

@@ -82,7 +82,7 @@ class LatentClassFamily(PatternFamily):
     @cached_property
     def expected_patterns(self) -> Floats:  # type: ignore[override]
         stratum = self._strata[1]
-        return np.bincount(stratum, self.counts)[stratum] * np.exp(self.posteriors[0])
+        return np.bincount(stratum, self.counts).astype(float)[stratum] * np.exp(self.posteriors[0])
 
     @cached_property
     def g2(self) -> float:
