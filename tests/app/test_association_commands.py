@@ -32,9 +32,9 @@ def test_covariates_from_a_list_a_file_and_a_column(run, tmp_path):
     for model in (". + band", ". + Topo(Right, Left, spec=band)"):
         want = mw.fit(load("vision_women"), model, covariates={"band": cells["band"]}).g2
         for arguments in (
-            (VISION, model, "--covariate", "band=" + ",".join(map(str, cells["band"]))),
-            (VISION, model, "--covariate", f"band={path}"),
-            (path, model, "-v", "Right,Left", "--covariate", "band"),
+            (VISION, model, "--covariates", "band=" + ",".join(map(str, cells["band"]))),
+            (VISION, model, "--covariates", f"band={path}"),
+            (path, model, "-v", "Right,Left", "--covariates", "band"),
         ):
             assert run("fit", *arguments, "--json").json["g2"] == pytest.approx(want)
 

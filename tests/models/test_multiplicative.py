@@ -62,7 +62,7 @@ def test_errors_are_those_of_the_delta_method(model, weights):
     """On a table that obeys the model, refitting nudged counts gives the exact derivative."""
     table = mobility() if "C]" in model else mobility().margin("A", "B")
     exact = mw.fit(table, model).fitted
-    fit = mw.fit(exact, model, weights=weights)
+    fit = mw.fit(exact, model, score_weights=weights)
     slopes = []
     for cell, count in enumerate(exact.counts.flat):
         nudged = exact.counts.copy()
@@ -77,7 +77,7 @@ def test_errors_are_those_of_the_delta_method(model, weights):
 @pytest.mark.parametrize("weights", ["marginal", "uniform"])
 def test_normalised_scores_rebuild_the_fit(weights):
     table = load("mental")
-    fit = mw.fit(table, ". + RC(Mental, SES, dim=2)", weights=weights)
+    fit = mw.fit(table, ". + RC(Mental, SES, dim=2)", score_weights=weights)
     rows, columns = (s.estimate.reshape(2, -1) for s in (fit.row_scores, fit.column_scores))
     for scores, totals in ((rows, table.counts.sum(1)), (columns, table.counts.sum(0))):
         masses = totals / table.n if weights == "marginal" else np.ones(len(totals)) / len(totals)
@@ -101,7 +101,7 @@ def test_separate_scores_by_layer_are_separate_fits():
 def test_equal_scores_allow_a_negative_association():
     scores = np.array([-1.5, -0.5, 0.5, 1.5]) / np.sqrt(1.25)
     table = mw.Table(100 * np.exp(-0.4 * np.outer(scores, scores)), dict.fromkeys("AB", range(4)))
-    fit = mw.fit(table, ". + RC(A, B, equal=true)", weights="uniform")
+    fit = mw.fit(table, ". + RC(A, B, equal=true)", score_weights="uniform")
     assert (fit.phi.estimate[0], *fit.row_scores.estimate) == pytest.approx((-0.4, *scores))
     assert fit.df == 6
 
@@ -153,7 +153,7 @@ def test_an_empty_pair_leaves_the_layer_factors_finite():
 def test_an_empty_level_changes_nothing(weights):
     counts = load("mental").counts
     whole, padded = (
-        mw.fit(table_of(c), "rc", weights=weights)
+        mw.fit(table_of(c), "rc", score_weights=weights)
         for c in (counts, np.insert(counts, 0, 0, axis=0))
     )
     assert (padded.g2, padded.df, padded.aic) == pytest.approx((whole.g2, whole.df, whole.aic))
@@ -164,9 +164,9 @@ def test_an_empty_level_changes_nothing(weights):
 
 def test_an_excluded_diagonal_is_a_free_one():
     table = mobility().margin("A", "B")
-    free = mw.fit(table, ". + RC(A, B, equal=true) + Diag(A, B)", weights="uniform")
+    free = mw.fit(table, ". + RC(A, B, equal=true) + Diag(A, B)", score_weights="uniform")
     without = mw.fit(
-        table.exclude(np.eye(5, dtype=bool)), ". + RC(A, B, equal=true)", weights="uniform"
+        table.exclude(np.eye(5, dtype=bool)), ". + RC(A, B, equal=true)", score_weights="uniform"
     )
     assert (without.g2, without.df) == (pytest.approx(free.g2), free.df)
     assert without.phi.se == pytest.approx(free.phi.se)
@@ -186,7 +186,7 @@ def test_exact_independence_has_no_scores():
 
 
 def test_two_rows_have_fixed_scores():
-    fit = mw.fit(table_of([[10, 20, 30], [25, 20, 9]]), "rc", weights="uniform")
+    fit = mw.fit(table_of([[10, 20, 30], [25, 20, 9]]), "rc", score_weights="uniform")
     assert (*fit.row_scores.estimate, *fit.row_scores.se) == pytest.approx((-1, 1, 0, 0))
 
 
@@ -195,8 +195,10 @@ def test_an_offset_is_kept_out_of_the_scores():
     exposure = np.random.default_rng(0).uniform(1, 3, table.shape)
     exact = mw.fit(table, "rc")
     exposed = table.with_counts(exact.fitted.counts * exposure)
-    fit = mw.fit(exposed, "rc", offset=np.log(exposure), weights="uniform")
-    assert fit.phi.estimate == pytest.approx(mw.fit(table, "rc", weights="uniform").phi.estimate)
+    fit = mw.fit(exposed, "rc", offset=np.log(exposure), score_weights="uniform")
+    assert fit.phi.estimate == pytest.approx(
+        mw.fit(table, "rc", score_weights="uniform").phi.estimate
+    )
 
 
 def test_sampling_weights():

@@ -271,7 +271,7 @@ def test_fits_pickle_and_compare():
         ("uniform", {"scores": {"SES": list("abcdef")}}, "must be numbers"),
         ("uniform", {"scores": {"Mental": {"Well": 1}}}, "lack a value for Mental=Mild"),
         ("row-effects", {"scores": {"Mental": [1, 2, 3, 4]}}, "no Lin term takes them"),
-        ("rc", {"weights": "equal"}, "unknown weights"),
+        ("rc", {"score_weights": "equal"}, "unknown score weights"),
     ],
 )
 def test_bad_terms(model, options, message):

@@ -21,7 +21,7 @@ MAX_SYNTHETIC_RECORDS = 2**25
 
 
 def synthetic_records(
-    fit: Fit, size: int | None = None, *, seed: int = DEFAULT_SEED
+    fit: Fit, records: int | None = None, *, seed: int = DEFAULT_SEED
 ) -> "pd.DataFrame":
     """Independent records from a fit, as categorical columns; by default as many as it used.
 
@@ -31,17 +31,17 @@ def synthetic_records(
 
     if not isinstance(fit, Fit):
         raise InputError(f"expected a Fit, not {type(fit).__name__}")
-    size = round(fit.n) if size is None else size
-    if not isinstance(size, Integral) or size < 0:
-        raise InputError(f"size must be a whole number of records, not {size!r}")
+    records = round(fit.n) if records is None else records
+    if not isinstance(records, Integral) or records < 0:
+        raise InputError(f"records must be a whole number, not {records!r}")
     table, rng = fit.table, np.random.default_rng(seed)
-    check_limit("records", size, MAX_SYNTHETIC_RECORDS, "ask for fewer")
-    check_limit("values", size * len(table.shape), MAX_SYNTHETIC_VALUES, "ask for fewer records")
+    check_limit("records", records, MAX_SYNTHETIC_RECORDS, "ask for fewer")
+    check_limit("values", records * len(table.shape), MAX_SYNTHETIC_VALUES, "ask for fewer records")
     if isinstance(fit.family, ProductFamily):
-        codes = list(fit.family.records(size, rng))
+        codes = list(fit.family.records(records, rng))
     else:
         expected = fit.fitted.counts.reshape(-1)
-        cells = rng.choice(table.size, size, p=expected / expected.sum())
+        cells = rng.choice(table.size, records, p=expected / expected.sum())
         codes = list(np.unravel_index(cells, table.shape))
     columns = zip(table.levels.items(), codes, strict=True)
     return pd.DataFrame(

@@ -83,20 +83,20 @@ def fit_split(
     return fit(table, Model(common.generators, tuple(terms)))
 
 
-def split_graph(fitted: Fit) -> "dict[tuple[tuple[str, str], ...], nx.Graph]":
+def split_graph(fit: Fit) -> "dict[tuple[tuple[str, str], ...], nx.Graph]":
     """The independence graph of the other variables in each context of a fit.
 
     A context is a tuple of (variable, level) pairs, over the variables that the model's terms
     restrict to one level, as `Dept` in `Admit:Gender:Dept[A]`.
     """
-    model = getattr(fitted, "model", None)
+    model = getattr(fit, "model", None)
     terms = model.terms if isinstance(model, Model) else ()
     splitting = {f.variables[0] for term in terms for f in term if f.level is not None}
     if not isinstance(model, Model) or not splitting:
         raise ModelError("a split graph needs a fit with a term at one level, such as A:B:C[yes]")
-    levels = {name: labels for name, labels in fitted.table.levels.items() if name in splitting}
+    levels = {name: labels for name, labels in fit.table.levels.items() if name in splitting}
     check_limit("contexts", math.prod(map(len, levels.values())), MAX_CONTEXTS)
-    nodes = [(name,) for name in fitted.table.variables]
+    nodes = [(name,) for name in fit.table.variables]
     graphs = {}
     for labels in product(*levels.values()):
         context = dict(zip(levels, labels, strict=True))

@@ -29,7 +29,7 @@ def fit(
     offset: Any = None,
     scores: Mapping[str, Sequence[float]] | None = None,
     covariates: Mapping[str, Any] | None = None,
-    weights: str = "marginal",
+    score_weights: str = "marginal",
     blocks: Sequence[Sequence[str]] | None = None,
     estimator: str = "ml",
 ) -> Fit:
@@ -45,7 +45,7 @@ def fit(
             logarithm of an exposure.
         scores: for `Lin`, each variable's scores in place of 1, 2, ...
         covariates: arrays or tables of cell values, by the names that the model text uses.
-        weights: how the scores of `RC` are normalised: "marginal" or "uniform".
+        score_weights: how the scores of `RC` are normalised: "marginal" or "uniform".
         blocks: for a chain graph, the blocks of variables from explanatory to response.
         estimator: "ml", or for a loglinear model "minimum-chi-squared", "neyman" or "gsk".
     """
@@ -58,8 +58,10 @@ def fit(
             "offset": offset,
             "blocks": blocks,
         }
-        terms: dict[str, Any] = {"scores": scores, "covariates": covariates, "weights": weights}
-        return with_estimator(fit(table, model, **design, **terms), estimator)
+        terms: dict[str, Any] = {"scores": scores, "covariates": covariates}
+        return with_estimator(
+            fit(table, model, score_weights=score_weights, **design, **terms), estimator
+        )
     check_table(table)
     fixed = [fixed] if isinstance(fixed, str) else list(fixed)
     table.axes(fixed)
@@ -85,7 +87,7 @@ def fit(
             notes=notes,
             covariates=covariates or {},
             scores=scores or {},
-            weights=weights,
+            weights=score_weights,
         )
     _refuse_options("a model without structured terms", scores=scores or None)
     if is_wide(used):

@@ -28,7 +28,7 @@ def fit_structured(
     weights: str,
 ) -> Fit:
     """Fit a model that has structured terms to the table of its variables."""
-    check_choice("weights", weights, ("marginal", "uniform"))
+    check_choice("score weights", weights, ("marginal", "uniform"))
     for term in model.terms:
         for factor in term:
             check_factor(factor)

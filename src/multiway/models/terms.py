@@ -239,7 +239,7 @@ class TermReader:
     def _covariate(self, name: str) -> Any:
         if name not in self._covariates:
             raise ModelError(
-                f"no covariate is named {name!r}; give it with covariates= or --covariate"
+                f"no covariate is named {name!r}; give it with covariates= or --covariates"
             )
         return self._covariates[name]
 

@@ -135,7 +135,7 @@ class Fit(HasPValue, Result):
         """Residuals by cell; NaN for a structural zero.
 
         Args:
-            kind: "pearson", "deviance", "adjusted", "standardized_deviance", "freeman_tukey"
+            kind: "pearson", "deviance", "adjusted", "standardized-deviance", "freeman-tukey"
                 or "raw".
         """
         return self._by_cell(residuals(self.family, kind), kind)

@@ -81,7 +81,7 @@ def influence_plot(
 def half_normal_plot(
     source: Fit | Table,
     *,
-    residuals: str = "standardized_deviance",
+    residuals: str = "standardized-deviance",
     level: float = 0.95,
     samples: int = 199,
     seed: int = DEFAULT_SEED,

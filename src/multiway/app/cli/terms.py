@@ -50,11 +50,11 @@ class _Covariate(click.ParamType):  # type: ignore[type-arg]
 
 
 def term_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Below `table_input`: the command receives `fit`'s `scores`, `covariates` and `weights`."""
+    """Below `table_input`: the command receives `fit`'s `scores`, `covariates`, `score_weights`."""
 
     @scores_option
     @click.option(
-        "--covariate",
+        "--covariates",
         multiple=True,
         type=_Covariate(),
         is_eager=True,
@@ -62,15 +62,14 @@ def term_options(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @click.option(
         "--score-weights",
-        "weights",
         type=click.Choice(["marginal", "uniform"]),
         default="marginal",
         help="How the scores of RC are normalised.",
     )
     @wraps(command)
-    def with_terms(table: "Table", covariate: Sequence[tuple[str, Any]], **options: Any) -> Any:
-        covariates = {name: _cell_values(table, name, source) for name, source in covariate}
-        return command(table=table, covariates=covariates, **options)
+    def with_terms(table: "Table", covariates: Sequence[tuple[str, Any]], **options: Any) -> Any:
+        values = {name: _cell_values(table, name, source) for name, source in covariates}
+        return command(table=table, covariates=values, **options)
 
     return with_terms
 
