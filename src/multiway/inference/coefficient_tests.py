@@ -1,0 +1,51 @@
+"""Estimates and design-based tests of a regression's coefficients."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import fdtrc
+
+from multiway.arrays import Floats
+from multiway.results.estimate import Estimates
+from multiway.results.p_value import PValue
+from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.separation import undetermined
+from multiway.text import number
+
+
+def linear_estimates(
+    names: Sequence[str],
+    contrasts: Floats,
+    parameters: Floats,
+    covariance: Floats,
+    null_space: Floats,
+    level: float = 0.95,
+    df: float | None = None,
+) -> Estimates:
+    """Linear functions of the parameters; NaN for those that change along `null_space`."""
+    values = contrasts @ parameters
+    errors = np.sqrt(np.maximum((contrasts @ covariance * contrasts).sum(axis=1), 0))
+    lost = undetermined(contrasts, null_space)
+    values[lost] = errors[lost] = np.nan
+    return Estimates.wald("Coefficients", names, values, errors, level, df)
+
+
+def design_based_p(
+    statistic: float, naive: Floats, robust: Floats, design_df: float | None
+) -> PValue:
+    """Rao and Scott's second-order F test for a statistic that is about d' naive⁻¹ d.
+
+    `robust` is the design-based covariance of d, and `naive` that of a simple sample.
+    """
+    factor = Cholesky(naive)
+    effects = factor.solve(robust)
+    total = float(np.trace(effects))
+    if not total > 1e-9:
+        return PValue(None, "the design leaves no variance to test against")
+    df = total**2 / float((effects * effects.T).sum())
+    error_df = df * (design_df or 1)
+    method = (
+        f"Rao-Scott: F = {number(statistic / total)} on {number(df)} and {number(error_df)} df, "
+        f"design effect {number(total / factor.rank, 3)}"
+    )
+    return PValue(float(fdtrc(df, error_df, statistic / total)), method)

@@ -1,0 +1,205 @@
+"""A regression's formula, and its table as the patterns of predictors that occur."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from multiway.arrays import Floats, Integers, Mask
+from multiway.errors import InputError, ModelError, listing
+from multiway.formula.model import Model, quoted
+from multiway.formula.parser import parse
+from multiway.formula.scanner import Scanner
+from multiway.inference.survey_variance import TotalVariance, survey_of
+from multiway.limits import MAX_CELLS, check_limit, fits_in_array
+from multiway.tables.binary import truth
+from multiway.tables.storage import Dense, Listed, code_type, row_keys
+from multiway.tables.table import Table
+from multiway.tables.validation import cell_name, level_code
+
+_CELLS_PER_ROW = 8  # up to here, filling an array is quicker than sorting the rows
+_MOST_SLICES = 6
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A response and the model of its predictors. It prints as text that parses to itself."""
+
+    response: str
+    predictors: Model
+
+    def __str__(self) -> str:
+        terms = ["*".join(map(quoted, names)) for names in self.predictors.generators]
+        terms += [":".join(map(str, term)) for term in self.predictors.terms]
+        return f"{quoted(self.response)} ~ {' + '.join(terms) or 1}"
+
+
+def split_formula(text: object) -> tuple[str, int]:
+    """The response, and the place where the predictors start."""
+    if not isinstance(text, str) or "~" not in text:
+        raise ModelError(f"a regression is written like 'Y ~ A + B', not {text!r}")
+    scanner = Scanner(text)
+    response = scanner.name("the response")
+    scanner.expect("~")
+    return response, scanner.position
+
+
+def read_formula(table: Table, text: str | Formula, aside: Sequence[str] = ()) -> Formula:
+    """Parse `Y ~ ...`, where `.` stands for every variable but the response and those `aside`."""
+    text = str(text) if isinstance(text, Formula) else text
+    response, start = split_formula(text)
+    table.axes([response, *aside])
+    if text[start:].strip() == "1":
+        return Formula(response, Model(()))
+    right = " " * start + text[start:]
+    levels = {v: labels for v, labels in table.levels.items() if v not in (response, *aside)}
+    try:
+        return Formula(response, parse(right, levels))
+    except ModelError:
+        named = parse(right, table.levels).variables - set(levels)
+        if not named:
+            raise
+    raise ModelError(f"{listing(sorted(named))} cannot also be a predictor")
+
+
+def on_formula(
+    table: Table, formula: Formula, aside: Sequence[str] = ()
+) -> tuple[Table, list[str]]:
+    """The margin on the variables that a regression needs, and a note on the others."""
+    needed = {formula.response, *formula.predictors.variables, *aside}
+    used = table.margin([name for name in table.variables if name in needed])
+    if not used.n:
+        raise InputError(f"no record is complete on {listing(used.variables)}")
+    unnamed = [name for name in table.variables if name not in needed]
+    return used, [f"summed over {listing(unnamed)}, which the model does not name"] * bool(unnamed)
+
+
+def event_code(table: Table, response: str, event: object, seen: Sequence[int]) -> int:
+    """The level that is modelled: by default yes, true or 1, else the last that occurs."""
+    if len(seen) < 2:
+        only = table.levels[response][seen[0]]
+        raise InputError(f"{response} is always {only!r}, which leaves nothing to explain")
+    if event is None:
+        return next((code for code in seen if truth(table.levels[response][code])), seen[-1])
+    code = level_code(table.levels, response, event)
+    if code not in seen:
+        raise InputError(f"the event {response}={table.levels[response][code]} never occurs")
+    return code
+
+
+class Patterns:
+    """The combinations of predictors that some complete record has.
+
+    Attributes:
+        codes: for each variable but the response, its level in each pattern.
+        counts: the response's levels by patterns, on the scale of the sample.
+    """
+
+    def __init__(self, table: Table, response: str) -> None:
+        self.table, self.response = table, response
+        (self.axis,) = table.axes(response)
+        self.others = tuple(axis for axis in range(len(table.shape)) if axis != self.axis)
+        self.shape = tuple(table.shape[axis] for axis in self.others)
+        storage = table.storage
+        dense = isinstance(storage, Dense) or (
+            fits_in_array(table.shape)
+            and table.size <= _CELLS_PER_ROW * len(storage.listed().frequencies)
+        )
+        codes, self.counts = self._from_array() if dense else self._from_rows()
+        self.codes = {table.variables[a]: row for a, row in zip(self.others, codes, strict=True)}
+        self.size: int = self.counts.shape[1]
+
+    def _by_level(self, cells: Floats | Mask) -> Floats:
+        return np.moveaxis(cells, self.axis, 0).reshape(self.table.shape[self.axis], -1)
+
+    def _from_array(self) -> tuple[Integers, Floats]:
+        counts = np.ascontiguousarray(self._by_level(self.table.sample_counts))
+        seen = np.flatnonzero(counts.sum(axis=0))
+        grid = np.indices(self.shape, np.min_scalar_type(-max(self.shape, default=1)))
+        return grid.reshape(len(self.shape), counts.shape[1]).take(seen, 1), counts.take(seen, 1)
+
+    def _from_rows(self) -> tuple[Integers, Floats]:
+        rows, first, cells = self._rows
+        size = self.table.shape[self.axis] * len(first)
+        check_limit("cells of the patterns that occur", size, MAX_CELLS, "merge levels")
+        counts = np.bincount(cells, rows.amounts, size) * (self.table.n / self.table.total)
+        return rows.codes[list(self.others)].take(first, 1), counts.reshape(-1, len(first))
+
+    @cached_property
+    def _rows(self) -> tuple[Listed, Integers, Integers]:
+        """The rows that count, a row of each pattern, and each row's place in the flat `counts`."""
+        rows = self.table.storage.listed().complete()
+        rows = rows if rows.amounts.all() else rows.take(rows.amounts > 0)
+        keys, pattern = np.unique(
+            row_keys(rows.codes[list(self.others)], self.shape), return_inverse=True
+        )
+        first = np.empty(len(keys), dtype=np.intp)
+        first[pattern] = np.arange(len(pattern))
+        return rows, first, rows.codes[self.axis].astype(np.intp) * len(keys) + pattern
+
+    @property
+    def seen_levels(self) -> list[int]:
+        """The levels of the response that occur."""
+        return np.flatnonzero(self.counts.sum(axis=1)).tolist()
+
+    def numbers(self) -> Integers:
+        """Each pattern's place in the flat margin of the predictors."""
+        steps = (math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+        parts = (row * np.intp(step) for row, step in zip(self.codes.values(), steps, strict=True))
+        return sum(parts, np.zeros(self.size, dtype=np.intp))
+
+    def possible(self) -> Mask | None:
+        """Levels by patterns, without the structural zeros; None if there are none among them."""
+        zeros = self.table.structural_zeros
+        barred = None if zeros is None else self._by_level(zeros)[:, self.numbers()]
+        return None if barred is None or not barred.any() else barred == 0
+
+    def as_table(self, counts: Floats) -> Table:
+        """Other counts of levels by patterns, on the cells of the table."""
+        level, pattern = np.nonzero(counts)
+        codes = [row[pattern] for row in self.codes.values()]
+        codes.insert(self.axis, level)
+        shape = self.table.shape
+        rows = Listed(np.array(codes, dtype=code_type(shape)), counts[level, pattern], shape)
+        return self.table.with_counts(rows)
+
+    def design_covariance(self, scores: csr_array, levels: Sequence[int]) -> Floats:
+        """The design-based covariance of Σ count × score; `scores` has rows for these levels."""
+        rows, _, cells = self._rows
+        places = np.zeros(len(self.counts), dtype=np.intp)
+        places[list(levels)] = np.arange(len(levels))
+        cells = places[cells // self.size] * self.size + cells % self.size
+        variance = TotalVariance(survey_of(rows), cells, scores.shape[0], same_total=True)
+        return variance.along(scores) * (self.table.n / self.table.total) ** 2
+
+    def slices(self, marked: Mask) -> str:
+        """The marked patterns, named by the widest slices that hold no other pattern."""
+        unnamed, names = marked.copy(), []
+        while unnamed.any() and len(names) < _MOST_SLICES:
+            first = unnamed.argmax()
+            differs = {name: row != row[first] for name, row in self.codes.items()}
+            misses = sum(differs.values(), np.zeros(self.size, dtype=np.intp))
+            kept = {}
+            # Letting go first of the variables that bar the most marked patterns finds wide slices.
+            for name in sorted(differs, key=lambda name: -np.count_nonzero(differs[name] & marked)):
+                if marked[misses == differs[name]].all():
+                    misses -= differs[name]
+                else:
+                    kept[name] = int(self.codes[name][first])
+            unnamed &= misses > 0
+            levels = {name: labels for name, labels in self.table.levels.items() if name in kept}
+            names.append(cell_name(levels, map(kept.__getitem__, levels)) or "any pattern")
+        return "; ".join(names) + ("; and others" if unnamed.any() else "")
+
+    def empty_level_notes(self) -> list[str]:
+        """Name the levels that no record has."""
+        seen = {**self.codes, self.response: np.array(self.seen_levels)}
+        empty = [
+            f"{name}={labels[code]}"
+            for name, labels in self.table.levels.items()
+            for code in np.flatnonzero(np.bincount(seen[name], minlength=len(labels)) == 0)
+        ]
+        return [f"empty levels, which get no coefficient: {listing(empty)}"] if empty else []
