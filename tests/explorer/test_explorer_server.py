@@ -138,6 +138,17 @@ def test_each_explorer_serves_its_own_table_from_python(connect):
         assert shown["statistics"]["g2"] == f"{names['fit'].g2:,.2f}"
 
 
+def test_an_ordinal_model_needs_an_order_and_leaves_the_history_without_one(api):
+    pairs = [(pain, dose) for pain in ("low", "mid", "high") for dose in (1, 2, 3)]
+    view = uploaded(api, "Pain,Dose\n" + "".join(f"{p},{d}\n" * (d + len(p)) for p, d in pairs))
+    assert answer(api, "view", view)["unordered"] == ["Pain"]
+    assert "no known order" in refusal(api.post("view", json=view | {"model": "uniform"}))
+    view["tried"] = ["mutual", "uniform"]
+    assert len(answer(api, "history", view)["rows"]) == 1
+    view["changes"] = [{"variable": "Pain", "levels": ["low", "mid", "high"]}]
+    assert [row["df"] for row in answer(api, "history", view)["rows"]] == ["4", "3"]
+
+
 def test_a_wide_table_opens_on_its_first_variables(api):
     answers = np.random.default_rng(0).integers(2, size=(200, 40))
     rows = [[f"Q{i}" for i in range(40)], *answers.astype(str)]

@@ -28,13 +28,12 @@ from multiway.app.explorer.view import (
     first_variables,
     fitted,
     model_of,
+    models_tried,
     part,
     reading_of,
-    texts,
 )
 from multiway.app.explorer.worker import Worker
 from multiway.errors import InputError, LimitError, MultiwayError, check_choice
-from multiway.limits import check_limit
 from multiway.models.fitting import as_model
 from multiway.plots.plot import FORMATS
 from multiway.tables.table import Table
@@ -224,10 +223,9 @@ class Routes:
         name = self._source(asked).describe()["name"]
 
         def build() -> View:
-            data, tried = Arranged.of(whole, asked, origin), texts(asked, "tried")
-            check_limit("models in the history", len(tried), MAX_HISTORY)
-            models = dict.fromkeys(model_of({"model": text}, data.table) for text in tried)
-            return View(name, data, model_of(asked, data.table), Display.of(asked), tuple(models))
+            data = Arranged.of(whole, asked, origin)
+            model, tried = model_of(asked, data.table), models_tried(asked, data)
+            return View(name, data, model, Display.of(asked), tried)
 
         return await run_in_threadpool(build)
 

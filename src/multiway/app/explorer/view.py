@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -151,6 +152,17 @@ def model_of(request: Any, table: Table) -> Model:
 def fitted(data: Arranged, model: Model) -> Fit:
     """A fit, kept so that its p-value is found only once."""
     return fit(data.table, model)
+
+
+def models_tried(request: Any, data: Arranged) -> tuple[Model, ...]:
+    """The history, less any ordinal model whose order of levels has since been undone."""
+    tried = texts(request, "tried")
+    check_limit("models in the history", len(tried), MAX_HISTORY)
+    models = []
+    for model in dict.fromkeys(model_of({"model": text}, data.table) for text in tried):
+        with suppress(InputError):
+            models.append(fitted(data, model).model if model.terms else model)
+    return tuple(models)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Worker:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-                    start_new_session=True,  # Ctrl+C is for the server, which then ends this
+                    process_group=0,  # Ctrl+C is for the server, which then ends this
                 )
             return self._process
 

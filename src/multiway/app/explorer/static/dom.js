@@ -31,7 +31,7 @@ export function fill(container, children) {
 
 export function checkbox(key, label, checked, onchange, attributes = {}) {
   const box = html("input", { type: "checkbox", "data-key": key, checked, onchange, ...attributes });
-  return html("label", {}, box, html("span", {}, label));
+  return html("label", {}, box, html("span", { title: label }, label));
 }
 
 export function setOptions(select, pairs, chosen) {

@@ -57,7 +57,8 @@ export function showGraph({ variables, generators, structured }, move) {
   const [longest, letter] = dense ? [9, 6.4] : [12, 7.4];
   const nodes = variables.map((name, i) => {
     const letters = [...name];
-    const label = letters.length > longest ? `${letters.slice(0, longest - 1).join("")}…` : name;
+    // Names often differ only at the end, so the middle goes.
+    const label = letters.length > longest ? [...letters.slice(0, longest - 4), "…", ...letters.slice(-3)].join("") : name;
     const width = Math.max(28, 14 + letter * Math.min(letters.length, longest));
     return svg("g", {}, svg("title", {}, name),
       svg("rect", { x: xs[i] - width / 2, y: ys[i] - 12, width, height: 24, rx: 12 }),

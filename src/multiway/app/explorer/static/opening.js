@@ -46,7 +46,7 @@ async function listColumns(chosen) {
     tell(problemIn(reading), error.message);
   }
   const named = columns.map((name) => [name, name]);
-  const counts = [["", "Find out"], [NO_COUNT, "None: a row is one record"], ...named];
+  const counts = [["", "Automatic"], [NO_COUNT, "None: a row is one record"], ...named];
   for (const role of ROLES) {
     const value = chosen[role] === false ? NO_COUNT : chosen[role];
     setOptions(form.elements[role], role === "count" ? counts : [["", "None"], ...named], value);
