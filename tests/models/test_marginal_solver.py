@@ -1,5 +1,7 @@
 """The constrained solver on hard tables, against a general optimiser and what defines it."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -149,6 +151,17 @@ def test_a_maximum_at_a_singular_point_of_the_constraints():
     assert np.abs(np.diff(log_odds_ratios(fitted, "local", "continuation"), axis=1)).max() < 1e-8
     assert np.abs(np.diff(log_odds_ratios(fitted, "continuation", "local"), axis=0)).max() < 1e-8
     assert fit.g2 <= mw.fit(fit.table, "mutual").g2 + 1e-4
+
+
+def test_a_bidirected_chain_on_a_table_that_is_mostly_empty():
+    table = load("rochdale")
+    names = table.variables
+    fit = mw.fit_marginal(table, c.bidirected(list(pairwise(names))))
+    for gap in range(1, 7):
+        joint = fit.fitted.counts.sum(axis=gap).reshape(2**gap, -1)
+        product = np.outer(joint.sum(axis=1), joint.sum(axis=0)) / table.n
+        assert joint == pytest.approx(product, abs=1e-7)
+    assert fit.g2 < mw.fit(table, "mutual").g2
 
 
 def test_strata_solved_apart_or_together_agree():

@@ -34,6 +34,9 @@ _FEASIBLE = 1e-13  # violation, in standard deviations for one record
 _SMOOTHING = 0.1  # share of the start that is spread over all cells
 _LONGEST_LOG_STEP = 3.0
 _LEAST_SHRINKAGE = 0.01
+_CAREFUL_PACE = 3
+_CAREFUL_FALL = 0.7
+_OFF_COURSE = 0.01
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ def minimise(
     span: Span | None = None,
     start: Floats | None = None,
     softness: float = 1.0,
+    careful: bool = False,
 ) -> Solution:
     """The probabilities nearest to `counts` that meet the restrictions, which must fix the total.
 
@@ -71,17 +75,19 @@ def minimise(
         span: a loglinear model on these cells, within which log(p / start) stays.
         start: positive probabilities; by default the smoothed data, or uniform with a `span`.
         softness: how far the constraints give at first. A small value keeps to the start's branch.
+        careful: whether to stay near the constraints all the way. It takes more steps, but holds
+            up where many curved constraints meet many empty cells.
     """
     n = float(counts.sum())
     if start is None:
         start = _smoothed(counts / n) if span is None else np.full(len(counts), 1 / len(counts))
-    cells, barrier = np.ones(len(counts), dtype=bool), _SMOOTHING / len(counts)
+    cells, barrier = np.ones(len(counts), dtype=bool), (1 if careful else _SMOOTHING) / len(counts)
     rows = sum(restriction.size for restriction in restrictions)
     threads = one_blas_thread if len(counts) > 100 and rows < _WORTH_THREADS else nullcontext
     while True:
         with np.errstate(all="ignore"), threads(), suppress(_Underflow):
             path = _Path(counts[cells] / n, restrictions, power, span, start, softness, barrier)
-            fitted, binding = path.follow(n)
+            fitted, binding = path.follow(n, careful)
             probabilities = np.zeros(len(counts))
             probabilities[cells] = fitted
             return Solution(probabilities, binding, cells)
@@ -141,14 +147,17 @@ class _Path:
         self.pace = (
             50 if self.linear else 10
         )  # by which the barrier and the softness fall in a step
-        self.price, self.damping = np.zeros(self.cells), _DAMPING
+        self.price: Floats = np.zeros(self.cells)
+        self.damping = _DAMPING
         self.barrier = barrier if self.barred.any() else 0.0
         self.multipliers[self.slack_rows] = -self.barrier / slacks
         self.violation = self._violation(self.x)
 
-    def follow(self, n: float) -> tuple[Floats, list[Restriction]]:
+    def follow(self, n: float, careful: bool) -> tuple[Floats, list[Restriction]]:
         """The probabilities at the end of the path, and the restrictions that bind there."""
         tolerance = float(np.clip(1e-8 / n, 1e-22, 1e-13))
+        self.careful = careful
+        self.pace = _CAREFUL_PACE if careful else self.pace
         self.noise = min(1e-9, 1e-5 / n)  # a fit that keeps trembling is let off at this level
         vanishing = np.zeros(len(self.x), dtype=bool)
         if not self.barred.any():
@@ -174,7 +183,7 @@ class _Path:
     def _drain(self, vanishing: Mask, barrier: float, tolerance: float) -> None:
         """A cell that only just stays empty fades slowly; a price on it speeds that up."""
         if self.x[: self.cells][vanishing].max(initial=0) > 1e4 * barrier:
-            self.price = 0.1 * vanishing
+            self.price = np.where(vanishing, 0.1, 0.0)
             self._settle(barrier, min(barrier, tolerance))
 
     def _settle(self, barrier: float, tolerance: float) -> None:
@@ -205,7 +214,7 @@ class _Path:
                 singular = strained and worst < _NEARLY_FEASIBLE and self.span is None
                 least = _SINGULAR_SOFTNESS if singular else _LEAST_SOFTNESS
                 self.softness = min(self.softness, max(least, self.softness / self.pace))
-                if barrier:
+                if barrier and not (self.careful and worst > _OFF_COURSE):
                     lower = max(
                         self.barrier / self.pace, error / self.pace**2 / self.barred.sum(), barrier
                     )
@@ -299,6 +308,8 @@ class _Path:
         rounding = 1e-14 * (1 + np.abs(multipliers) @ np.sqrt(self.variances))
         felt = self.logged & (self.x * np.exp(np.maximum(step, 0)) > self.barrier)
         stride = min(1.0, _LONGEST_LOG_STEP / np.abs(step[felt]).max(initial=1.0))
+        if self.careful:
+            stride = min(stride, _CAREFUL_FALL / max(-step[~self.logged].min(initial=0), 1e-9))
         for _ in range(_HALVINGS):
             plain = np.log1p(np.maximum(stride * step, _LEAST_SHRINKAGE - 1))
             growth = np.where(self.logged, stride * step, plain)

@@ -177,6 +177,11 @@ class Constraint(ABC):
         """Whether it may have several branches even when alone."""
         return False
 
+    @property
+    def entangled(self) -> bool:
+        """Whether it ties together so many margins that a sparse table needs careful steps."""
+        return False
+
     def __repr__(self) -> str:
         return f"<constraint: {self}>"
 
@@ -185,7 +190,8 @@ def kron(factors: Iterable[Matrix]) -> Matrix:
     """The Kronecker product: an array if it is small, and otherwise by compressed rows."""
     factors = list(factors)
     if math.prod(size for factor in factors for size in factor.shape) <= _SMALL:
-        return reduce(lambda a, b: np.kron(a, dense(b)), factors, np.ones((1, 1)))
+        arrays: list[Matrix] = [dense(factor) for factor in factors]
+        return reduce(lambda a, b: np.kron(a, b), arrays)
     return reduce(lambda a, b: sparse.kron(a, b, format="csr"), map(sparse.csr_array, factors))
 
 

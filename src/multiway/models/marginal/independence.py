@@ -58,6 +58,10 @@ class Bidirected(Constraint):
     def variables(self) -> tuple[str, ...]:
         return self.nodes
 
+    @property
+    def entangled(self) -> bool:
+        return True
+
     def __str__(self) -> str:
         joined = {name for edge in self.edges for name in edge}
         parts = [*map(" ↔ ".join, self.edges), *(n for n in self.nodes if n not in joined)]

@@ -228,11 +228,21 @@ class Problem:
             return Solution(counts / counts.sum(), [], everywhere)
         restrictions = [*piece.restrictions, fixed_totals(counts, self.strata[piece.cells])]
         best, least = None, math.inf
-        origins = islice(self._origins(counts, span), max(starts, _RESCUE_STARTS))
+        bold = bool(counts.all()) or not any(c.entangled for c in self.specification.constraints)
+        origins = islice(
+            self._origins(counts, span), int(not bold), max(starts, _RESCUE_STARTS) + 1
+        )
         for tried, (start, softness) in enumerate(origins, start=1):
+            careful = tried == 1 + bold or (best is None and tried > 1)
             with suppress(ConvergenceError):
                 found = minimise(
-                    counts, restrictions, power=power, span=span, start=start, softness=softness
+                    counts,
+                    restrictions,
+                    power=power,
+                    span=span,
+                    start=start,
+                    softness=softness,
+                    careful=careful,
                 )
                 value = divergence(counts, found.probabilities * counts.sum(), power)
                 if best is None or value < least - 1e-7 * (1 + least):
