@@ -1,11 +1,13 @@
 """Fits of one table, side by side."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from multiway.errors import InputError, listing
+from multiway.formula.model import Model
 from multiway.inference.nesting import is_nested, nested_test
 from multiway.results.base import Result, plain
 from multiway.results.fit import Fit
@@ -16,6 +18,8 @@ from multiway.text import Grid, Summary, fixed, number
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_LONGEST_NAME = 100
 
 
 def compare(*fits: Fit | Iterable[Fit] | Mapping[str, Fit]) -> "Comparison":
@@ -40,6 +44,18 @@ def compare(*fits: Fit | Iterable[Fit] | Mapping[str, Fit]) -> "Comparison":
             _check_same_table(rows[0].fit.table, fit.table)
         rows.append(Row(name or str(fit.model), fit, tuple(row.fit for row in rows)))
     return Comparison(tuple(rows))
+
+
+def _short_name(row: "Row") -> str:
+    """A long model goes by its order if it holds every term of one, and is otherwise cut."""
+    if len(row.name) <= _LONGEST_NAME:
+        return row.name
+    model = row.fit.model
+    if isinstance(model, Model) and row.name == str(model) and not model.terms:
+        order, *others = set(map(len, model.generators))
+        if not others and len(model.generators) == math.comb(len(model.variables), order):
+            return f"all {order}-way terms"
+    return f"{row.name[: _LONGEST_NAME // 2]} … {row.name[-_LONGEST_NAME // 2 :]}"
 
 
 def _check_same_table(first: Table, other: Table) -> None:
@@ -147,7 +163,8 @@ class Comparison(Result):
                 fall = fixed(row.test.statistic), number(row.test.df)
                 nested = [str(row.versus + 1), *fall, row.p.brief()]
             goodness = fixed(fit.g2), number(fit.df), fit.p.brief()
-            lines.append([str(place), row.name, *goodness, fixed(fit.aic), fixed(fit.bic), *nested])
+            scores = fixed(fit.aic), fixed(fit.bic)
+            lines.append([str(place), _short_name(row), *goodness, *scores, *nested])
         return Grid([header], lines, stubs=2)
 
     def summary(self) -> Summary:
