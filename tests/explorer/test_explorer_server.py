@@ -299,9 +299,14 @@ def test_bad_arguments_are_refused_before_it_starts(run):
 
 def test_the_command_serves_its_file_until_interrupted(connect):
     file = str(mw.datasets.path("berkeley"))
-    program = "import sys; from multiway.app.cli.main import main; sys.exit(main())"
+    program = (  # a test run in the background would pass on its deafness to Ctrl+C
+        "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "from multiway.app.cli.main import main; sys.exit(main())"
+    )
     command = [sys.executable, "-c", program, "explore", file, "-v", "Gender,Admit", "--no-browser"]
-    with subprocess.Popen(command, stdout=-1, stderr=-1, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         try:
             process.url = process.stdout.readline().split()[-1]
             api = connect(process)
