@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.solvers.design import Cholesky
+from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.jit import compiled
 from multiway.solvers.newton import maximise
 from multiway.solvers.roots import bisect

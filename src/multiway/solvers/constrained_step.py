@@ -11,7 +11,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from multiway.arrays import Floats
-from multiway.solvers.design import Cholesky, Span
+from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.design import Span
 
 _MOST_CONJUGATE_STEPS = 40
 _CACHED = 2**15  # numbers in a block that stays in the cache

@@ -8,7 +8,7 @@ import numpy as np
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.limits import MAX_PARAMETERS, check_limit
-from multiway.solvers.cholesky import Cholesky as Cholesky
+from multiway.solvers.cholesky import Cholesky
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

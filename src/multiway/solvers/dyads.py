@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.solvers.design import Cholesky
+from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.newton import maximise
 
 NONE, ONE, BOTH = range(3)

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.solvers.design import Cholesky, Information, Span
+from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.design import Information, Span
 from multiway.solvers.margins import ratio
 from multiway.solvers.sparse_design import SparseDesign
 

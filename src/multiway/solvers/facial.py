@@ -8,7 +8,8 @@ import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.errors import ConvergenceError
-from multiway.solvers.design import Cholesky, Design, Span
+from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.design import Design, Span
 
 _MAX_STEPS = 100
 _CLEAR_CUT = 0.1  # try to prove a split once one of each pair is this much below the other

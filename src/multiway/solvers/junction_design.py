@@ -10,7 +10,7 @@ import numpy as np
 from multiway.arrays import Axes, Floats, Integers, Mask
 from multiway.errors import ConvergenceError
 from multiway.limits import MAX_PARAMETERS, check_limit
-from multiway.solvers.design import Cholesky
+from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.hypergraph import count_parameters
 from multiway.solvers.junction import JunctionTree, Product
 from multiway.solvers.margins import ratio

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from multiway.arrays import Floats, Integers
-from multiway.solvers.design import Cholesky
+from multiway.solvers.cholesky import Cholesky
 
 _LARGEST_ENTRY = 2**30  # the product of two entries then fits in 64 bits
 _LARGEST_DENOMINATOR = 1_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.limits import MAX_CELLS, check_limit
-from multiway.solvers.design import Cholesky
+from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.margins import ratio
 from multiway.solvers.mixture import Responses
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.solvers.design import Cholesky
+from multiway.solvers.cholesky import Cholesky
 
 Matrix: TypeAlias = Any
 """An array, or a sparse array where that is quicker."""

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.linalg import qr
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.solvers.design import Cholesky, Information, Span
+from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.design import Information, Span
 from multiway.solvers.margins import ratio
 from multiway.solvers.restrictions import Restriction
 

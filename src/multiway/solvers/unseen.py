@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.solvers.design import Cholesky, Design, Span
+from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.design import Design, Span
 from multiway.solvers.divergence import divergence
 from multiway.solvers.facial import facial_set
 from multiway.solvers.newton import maximise

@@ -15,7 +15,8 @@ from multiway.models.patterns import PatternFamily
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
-from multiway.solvers.design import Cholesky, Design
+from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.design import Design
 from multiway.solvers.mixture import fit_mixture
 from multiway.solvers.mixture_information import Logits, identified_parameters, invert_information
 from multiway.solvers.sparse_design import SparseDesign

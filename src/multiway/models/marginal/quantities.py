@@ -9,7 +9,7 @@ from multiway.arrays import Floats
 from multiway.errors import UnsupportedError
 from multiway.models.marginal.constraint import Part
 from multiway.results.estimate import Estimates
-from multiway.solvers.design import Cholesky
+from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.restrictions import Contrasts, Matrix, dense
 
 if TYPE_CHECKING:
