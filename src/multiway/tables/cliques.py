@@ -1,15 +1,13 @@
 """Fitted counts held as a product of clique tables."""
 
-from functools import cached_property
-
 import numpy as np
 
 from multiway.arrays import Axes, Floats, Integers
 from multiway.solvers.junction import JunctionTree, Product
-from multiway.tables.storage import DROPPED, MISSING, Dense, Listed, Storage
+from multiway.tables.storage import DROPPED, MISSING, Computed
 
 
-class Cliques(Storage):
+class Cliques(Computed):
     """A total shared out by a distribution; the variables outside `axes` are summed out."""
 
     def __init__(self, product: Product, total: float, axes: Axes | None = None) -> None:
@@ -20,15 +18,8 @@ class Cliques(Storage):
     def margin(self, axes: Axes) -> "Cliques":
         return Cliques(self._product, self._total, tuple(self._axes[axis] for axis in axes))
 
-    def dense(self) -> Floats:
-        return self._dense
-
-    @cached_property
-    def _dense(self) -> Floats:
+    def _all_counts(self) -> Floats:
         return np.ascontiguousarray(self._product.margin(self._axes) * self._total)
-
-    def listed(self) -> Listed:
-        return Dense(self.dense()).listed()
 
     def at(self, codes: Integers) -> Floats:
         product = self._product

@@ -102,6 +102,25 @@ class Dense(Storage):
         return float(self._counts.sum())
 
 
+class Computed(Storage):
+    """Counts that follow from a formula. Their array is built once, when it is first asked for."""
+
+    @abstractmethod
+    def _all_counts(self) -> Floats:
+        """Every cell, in an array."""
+
+    @cached_property
+    def _dense(self) -> Floats:
+        check_array(self.shape)
+        return self._all_counts()
+
+    def dense(self) -> Floats:
+        return self._dense
+
+    def listed(self) -> "Listed":
+        return Dense(self.dense()).listed()
+
+
 class Listed(Storage):
     """Rows of level codes with their frequencies. Rows may repeat and may have gaps.
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from multiway.arrays import Axes, Floats
 from multiway.errors import UnsupportedError
-from multiway.limits import MAX_CELLS, check_array, check_limit
+from multiway.limits import MAX_CELLS, check_limit
 from multiway.models.bounds.release import Release
 from multiway.solvers.margins import spread_margin
-from multiway.tables.storage import Dense, Listed, Storage, code_type
+from multiway.tables.storage import Computed, Listed, Storage, code_type
 
 
-class Frechet(Storage):
+class Frechet(Computed):
     """One side of the bounds, found cell by cell so that the table may be of any size.
 
     A cell holds at most its least margin, and at least its first margin less all the records that
@@ -45,17 +45,12 @@ class Frechet(Storage):
             return reduce(np.minimum, values)
         return np.maximum(reduce(np.add, values), 0) * (not self._free)
 
-    def dense(self) -> Floats:
-        return self._dense
-
-    @cached_property
-    def _dense(self) -> Floats:
-        check_array(self.shape)
+    def _all_counts(self) -> Floats:
         return np.broadcast_to(self.at(np.indices(self.shape, sparse=True)), self.shape).copy()
 
     def listed(self) -> Listed:
         if self._upper or math.prod(self.shape) <= 2**12:
-            return Dense(self.dense()).listed()
+            return super().listed()
         # The lower bound only falls as cliques are joined, so cells drop out for good.
         codes = np.zeros((len(self.shape), 1 - self._free), dtype=code_type(self.shape))
         bounds, covered = np.zeros(codes.shape[1]), set[int]()

@@ -1,16 +1,14 @@
 """Fitted counts as a sum over classes, so that no array need hold them."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 
 from multiway.arrays import Axes, Floats, Integers, Shape
-from multiway.limits import check_array
-from multiway.tables.storage import Dense, Listed, Storage
+from multiway.tables.storage import Computed, Listed
 
 
-class ClassSum(Storage):
+class ClassSum(Computed):
     """A cell's count is Σ over classes of its group's members times its answers' chances.
 
     Args:
@@ -46,12 +44,7 @@ class ClassSum(Storage):
             counts *= chances[codes[axis]]
         return counts.sum(axis=1)
 
-    def dense(self) -> Floats:
-        return self._dense
-
-    @cached_property
-    def _dense(self) -> Floats:
-        check_array(self.shape)
+    def _all_counts(self) -> Floats:
         # The table is one matrix product, of two halves that each have a column per class.
         halves = [self._members.sum(axis=0, keepdims=True), np.ones((1, self._members.shape[1]))]
         if self._groups:
@@ -66,9 +59,6 @@ class ClassSum(Storage):
     def _classes(self) -> list[Listed]:
         codes, shape = np.array([*self._groups.values()]), [self.shape[a] for a in self._groups]
         return [Listed(codes, members, tuple(shape)) for members in self._members.T]
-
-    def listed(self) -> Listed:
-        return Dense(self.dense()).listed()
 
     @property
     def total(self) -> float:

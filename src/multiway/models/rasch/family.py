@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from multiway.arrays import Axes, Floats, Integers, Mask
 from multiway.errors import InputError
-from multiway.limits import check_array, check_limit
+from multiway.limits import check_limit
 from multiway.models.patterns import SMALL_TABLE, PatternFamily
 from multiway.results.estimate import Estimates
 from multiway.results.p_value import PValue
@@ -17,7 +17,7 @@ from multiway.solvers.conditional_items import Answers, ItemFit, log_symmetric_f
 from multiway.solvers.design import Design
 from multiway.solvers.sparse_design import SparseDesign
 from multiway.tables.binary import binary_values
-from multiway.tables.storage import MISSING, Dense, Listed, Storage
+from multiway.tables.storage import MISSING, Computed, Listed
 from multiway.tables.table import Table
 
 MAX_ITEMS = 1_000
@@ -146,7 +146,7 @@ def all_symmetric_functions(easiness: Floats) -> Floats:
     return log_symmetric_functions(easiness, np.ones((1, len(easiness)), dtype=bool))[0]
 
 
-class _ScoreProduct(Storage):
+class _ScoreProduct(Computed):
     """log(count) = by_score[passes] + easiness · pattern. Every margin has the same form."""
 
     def __init__(self, by_score: Floats, easiness: Floats, values: Sequence[Integers]) -> None:
@@ -163,20 +163,12 @@ class _ScoreProduct(Storage):
         passes = np.array([own[column] for own, column in zip(self._values, codes, strict=True)])
         return np.exp(self._by_score[passes.sum(axis=0)] + self._easiness @ passes)
 
-    def dense(self) -> Floats:
-        return self._dense
-
-    @cached_property
-    def _dense(self) -> Floats:
-        check_array(self.shape)
+    def _all_counts(self) -> Floats:
         scores, logs = np.zeros(1, dtype=np.int8), np.zeros(1)
         for values, easiness in zip(self._values[::-1], self._easiness[::-1], strict=True):
             scores = np.add.outer(values, scores).reshape(-1)
             logs = np.add.outer(values * easiness, logs).reshape(-1)
         return np.exp(logs + self._by_score[scores]).reshape(self.shape)
-
-    def listed(self) -> Listed:
-        return Dense(self.dense()).listed()
 
     @cached_property
     def total(self) -> float:
