@@ -9,6 +9,12 @@ from multiway.errors import LimitError
 MAX_CELLS = 2**25
 """Cells held as one array: five copies of it fit in 2 GB."""
 
+MAX_LEVERAGE_CELLS = 2**24
+"""Cells for leverage and adjusted residuals, which hold ten copies."""
+
+MAX_CALIBRATED_CELLS = 2**22
+"""Cells for a p-value other than chi-squared's and for cell p-values, which hold forty copies."""
+
 MAX_AXES = 60
 """Variables held as one array: NumPy allows 64 axes."""
 

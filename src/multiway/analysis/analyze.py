@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from multiway.plots.plot import Plot
 
 _MOST_CELLS_SHOWN = 256
+_MOST_MARGIN_CELLS = 100
 _MOST_TILES_SHOWN = 512
 _MOST_SIMPSON_VARIABLES = 12
 
@@ -51,7 +52,8 @@ class Analysis(Result):
 
     def table_section(self) -> Summary:
         """The flat table or, if that is too long, its margin on the first variables."""
-        shown = leading_variables(self.table, _MOST_CELLS_SHOWN)
+        most = _MOST_CELLS_SHOWN if self.table.size <= _MOST_CELLS_SHOWN else _MOST_MARGIN_CELLS
+        shown = leading_variables(self.table, most)
         title = "Table" if len(shown) == len(self.table.variables) else "A margin of the table"
         return Summary(title, [self.table.margin(shown).flat().grid()])
 

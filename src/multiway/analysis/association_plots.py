@@ -17,7 +17,7 @@ from multiway.plots.scores import MAX_POINTS, Cloud, paint_map
 from multiway.results.association import Association, stacked
 from multiway.results.estimate import Estimates
 from multiway.results.fit import Fit
-from multiway.text import number
+from multiway.text import in_words, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -99,9 +99,12 @@ def layer_plot(fit: Fit, *, level: float = 0.95, ax: "Axes | None" = None) -> Pl
     terms = fit.associations() if isinstance(fit, MultiplicativeFit) else []
     factors = any("layer_factors" in term.estimates for term in terms)
     part = "layer_factors" if factors else "phi"
-    parts = [term.estimates[part] for term in _associations(fit, part, level, "Unidiff or RC")]
+    terms = _associations(fit, part, level, "Unidiff or RC")
+    parts = [term.estimates[part] for term in terms]
     label = "Strength relative to the first layer" if factors else "φ"
     estimates = stacked(parts[0].title, parts)
+    if factors and len(terms) == 1:
+        estimates = replace(estimates, title=f"Association of {in_words(terms[0].labels)}")
     return estimates_plot(estimates, reference=float(factors), label=label, ax=ax)
 
 

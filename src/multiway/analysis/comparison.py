@@ -1,6 +1,7 @@
 """Fits of one table, side by side."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -170,8 +171,8 @@ class Comparison(Result):
     def summary(self) -> Summary:
         best = self.fits.index(self.best)
         p_values = [p for row in self.rows for p in (row.fit.p, row.p) if p.value is not None]
-        methods = sorted({p.method.split()[0].rstrip(",:;") for p in p_values} - {"chi-squared"})
-        notes = [f"p-values include {' and '.join(methods)} ones"] if methods else []
+        methods = sorted({re.split("[,:;]", p.method)[0] for p in p_values})
+        notes = [f"p-values: {'; '.join(methods)}"] if {*methods} - {"chi-squared"} else []
         parts: list[str | Grid] = [self.grid(), f"Lowest BIC: {best + 1}, {self.rows[best].name}"]
         return Summary(self.best.describe(), parts, [*self.best.table_notes(), *self.notes, *notes])
 

@@ -80,8 +80,11 @@ def rank_models(
 def usual_models(table: Table) -> dict[str, str]:
     """The text of each usual model by its name; none if the table is neither ordinal nor square.
 
-    Two yes-or-no variables do not make a square table: their labels may agree by chance.
+    Two yes-or-no variables do not make a square table: their labels may agree by chance. A variable
+    of very many levels gets none either, since its models would outlast the rest of an analysis.
     """
+    if max(table.shape) > _MOST_SCORED_LEVELS:
+        return {}
     return _Family(table, {}, fewest_levels=3).models(None)
 
 

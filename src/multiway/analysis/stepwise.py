@@ -24,6 +24,7 @@ Names = tuple[str, ...]
 # Up to this size every move is tried at every step, and the search also starts from the top.
 _SMALL_TABLE = 1024
 _SMALL_VARIABLES = 6
+_CHEAP_PARAMETERS = 128  # a walk down from so few takes a moment, however sparse the table
 _GAIN = 1e-7  # a smaller gain in the score is rounding
 
 
@@ -158,6 +159,14 @@ class Scorer:
         except LimitError:
             return math.inf
 
+    def is_far_above(self, model: Model, score: float) -> bool:
+        """Whether the model is slow to fit, and its penalty alone is worse than `score`."""
+        try:
+            parameters = self._scores.n_parameters(self._space.axes(model))
+        except LimitError:
+            return True
+        return parameters > _CHEAP_PARAMETERS and self._penalty * parameters >= score
+
 
 def stepwise(
     space: Space, criterion: str, direction: str, start: Model | None, alpha: float
@@ -169,8 +178,12 @@ def stepwise(
     else:
         scorer = Scorer(space, criterion)
         starts = [start] if start else _starts(space, scorer, direction)
-        walks = [_walk(space, scorer, first, direction) for first in starts]
-        path = min(walks, key=lambda walk: round(walk[-1].score, 6))
+        path = _walk(space, scorer, starts[0], direction)
+        for first in starts[1:]:
+            if scorer.is_far_above(first, path[-1].score):
+                break
+            walk = _walk(space, scorer, first, direction)
+            path = min(path, walk, key=lambda steps: round(steps[-1].score, 6))
     return Search(fit(space.table, path[-1].model), tuple(path), criterion)
 
 
@@ -186,9 +199,11 @@ def _starts(space: Space, scorer: Scorer, direction: str) -> list[Model]:
     starts = [space.smallest]
     variables = len(space.table.variables)
     for order in range(2, min(space.max_clique or variables, variables) + 1):
-        model, last = space.uniform(order), scorer(starts[-1])
-        if not space.is_small and (space.table.size > _SMALL_TABLE or scorer(model, last) >= last):
-            break
+        model = space.uniform(order)
+        if not space.is_small:
+            last = scorer(starts[-1])
+            if space.table.size > _SMALL_TABLE or scorer(model, last) >= last:
+                break
         starts.append(model)
     return [model for model in dict.fromkeys(starts) if space.holds(model)] or starts[:1]
 
@@ -221,11 +236,17 @@ def _walk(space: Space, scorer: Scorer, model: Model, direction: str) -> list[Fi
 
 
 def _leap(space: Space, scorer: Scorer, model: Model, score: float) -> Move | None:
-    """A three-way term that helps although some of its two-way terms alone do not."""
-    scores = {}
-    for term in combinations(space.table.variables, 3):
-        if not model.has(term) and scorer(Model((term,))) < scorer(Model((term,)).removing(term)):
-            scores[Move(True, term)] = scorer(space.after(Move(True, term), model), score)
+    """A term that helps although some of its lower terms alone do not.
+
+    On a large table only three-way terms are tried, and only those that their own margin needs.
+    """
+    scores, variables = {}, space.table.variables
+    for order in range(3, len(variables) + 1) if space.is_small else [3]:
+        for term in combinations(variables, order):
+            if model.has(term):
+                continue
+            if space.is_small or scorer(Model((term,))) < scorer(Model((term,)).removing(term)):
+                scores[Move(True, term)] = scorer(space.after(Move(True, term), model), score)
     best = min(scores, key=scores.__getitem__, default=None)
     return best if best and scores[best] < score - _GAIN else None
 

@@ -16,13 +16,14 @@ from multiway.errors import ConvergenceError, LimitError, UnsupportedError
 from multiway.inference.design_effects import DesignEffects, Form, design_effects
 from multiway.inference.sampling import design_df
 from multiway.inference.survey_variance import CountVariance
-from multiway.inference.trust import trusts_chi_squared
+from multiway.inference.trust import trusts_chi_squared, trusts_nested
 from multiway.limits import fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 from multiway.results.residuals import residuals
 from multiway.solvers.corner import CornerDesign
 from multiway.solvers.design import Design, Span
+from multiway.solvers.fibre import Fibre
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import replicate
 from multiway.tables.storage import Storage
@@ -118,7 +119,7 @@ def _tested(family: Family, larger: Family | None, df: int, power: float) -> PVa
     except (LimitError, UnsupportedError) as error:
         return PValue(None, str(error))
     statistic = _fall(family, larger, power)
-    if not effects.mean > 1e-9 or trusts_chi_squared(family.expected / effects.mean, df, power):
+    if not effects.mean > 1e-9 or _is_large(family, larger, df, power, effects.mean):
         return _corrected(table, effects, statistic, df)
     # In a sparse table the statistic's own mean and variance, in a simple sample of the
     # effective size, take the place of df and 2 df.
@@ -135,6 +136,23 @@ def _tested(family: Family, larger: Family | None, df: int, power: float) -> PVa
         return _corrected(table, effects, statistic, df)
     scaled = statistic * shape / draws.mean()
     return _corrected(table, effects, scaled, shape, " for a sparse table")
+
+
+def _is_large(family: Family, larger: Family | None, df: int, power: float, effect: float) -> bool:
+    """Whether chi-squared would hold in a simple sample of the effective size."""
+    expected = family.expected / effect
+    if trusts_chi_squared(expected, df, power):
+        return True
+    if larger is None:
+        return False
+    try:
+        small, large = (
+            Fibre(family.table.shape, model.design, expected, expected, model.df)
+            for model in (family, larger)
+        )
+        return trusts_nested(small, large, df)
+    except (LimitError, UnsupportedError):
+        return False
 
 
 def _fall(family: Family, larger: Family | None, power: float) -> float:

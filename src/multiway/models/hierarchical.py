@@ -6,12 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from multiway.arrays import Axes, Floats
+from multiway.limits import MAX_LEVERAGE_CELLS
 from multiway.models.contrasts import effects
 from multiway.models.loglinear import LoglinearFamily
 from multiway.results.family import Family
 from multiway.solvers.corner import CornerDesign
+from multiway.solvers.fibre import Fibre
 from multiway.solvers.hierarchical import fit_hierarchical
 from multiway.tables.table import Table
+
+_FEW_PARAMETERS = 200
 
 
 class HierarchicalFamily(LoglinearFamily):
@@ -44,6 +48,15 @@ class HierarchicalFamily(LoglinearFamily):
     @cached_property
     def design(self) -> CornerDesign:
         return CornerDesign(self.table.shape, self.generators)
+
+    def leverage(self) -> Floats:
+        """A decomposable model has a closed form, which needs no information matrix."""
+        if self.n_parameters > _FEW_PARAMETERS and self.table.size <= MAX_LEVERAGE_CELLS:
+            shape, design = self.table.shape, self.design
+            fibre = Fibre(shape, design, self.observed, self.expected, self.df, self.offset)
+            if fibre.leaves is not None:
+                return fibre.spread(np.clip(fibre.expected * fibre.predictor_variance, 0, 1))
+        return super().leverage()
 
     def contains(self, smaller: Family) -> bool | None:
         plain = self.offset is None and smaller.offset is None

@@ -1,5 +1,6 @@
 """Log-multiplicative models: Goodman's RC(M) and UNIDIFF, beside any loglinear terms."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -25,6 +26,7 @@ from multiway.tables.table import Table
 from multiway.text import Grid
 
 _MOST_PRINTED = 60
+_CLEAR_PATTERN = 50  # G² for each of its parameters: their noise then adds about 2% to a test
 
 
 class MultiplicativeFamily(LoglinearFamily):
@@ -93,6 +95,14 @@ class MultiplicativeFamily(LoglinearFamily):
 
     def is_regular_within(self, larger: Family) -> bool:
         return larger.regular
+
+    def is_regular_at(self, smaller: Family) -> bool:
+        """Layer factors are well defined where the pattern that they scale is far from zero."""
+        if len(self.terms) > 1 or not smaller.loglinear or self.runaway_terms:
+            return False
+        pattern = math.prod(len(labels) - 1 for labels in self.terms[0].labels)
+        strength = (self.linear.g2 - smaller.g2) / smaller.design_effect()
+        return "layer_factors" in self._forms[0].parts and strength > _CLEAR_PATTERN * pattern
 
     def modifiers(self, axes: Axes) -> Axes:
         return self.linear.modifiers(axes)

@@ -119,6 +119,8 @@ def _names(estimates: Estimates, pooled: Sequence[Estimate]) -> list[str]:
 def _in_numbers(estimate: float, lower: float, upper: float) -> str:
     if np.isnan(estimate):
         return "undefined"
+    if lower == estimate == upper:
+        return f"{number(estimate, 3)}  (fixed)"
     return f"{number(estimate, 3)}  ({number(lower, 3)} to {number(upper, 3)})"
 
 

@@ -12,6 +12,7 @@ from multiway.solvers import chordal
 MAX_NODES = 5_000
 
 _GAP = 0.09  # between two nodes
+_FEW_NODES = 40  # a larger drawing is set tight, so that its labels can be read on one page
 _PIVOTS = 50
 _LONGEST_ROW = 10  # edges
 _STRESS_WORK = 2e8  # pairs of nodes, times rounds
@@ -24,14 +25,15 @@ def node_positions(sizes: Floats, edges: Sequence[tuple[int, int]], arrows: bool
     """
     check_limit("nodes in a drawing", len(sizes), MAX_NODES, "draw a model of fewer variables")
     neighbours = chordal.joined(edges, len(sizes))
-    parts = sorted(map(sorted, chordal.components(neighbours, range(len(sizes)))), key=len)[::-1]
+    parts = sorted(map(sorted, chordal.components(neighbours, range(len(sizes)))))
+    parts.sort(key=len, reverse=True)
     ends = np.array(edges, dtype=int).reshape(-1, 2)
     positions = np.zeros((len(sizes), 2))
     for part in parts:
         if len(part) > 1:
             own = np.searchsorted(part, ends[np.isin(ends[:, 0], part)])
             points = _turned(_unit_layout(len(part), own), own if arrows else None)
-            positions[part] = _spaced(_coiled(points), sizes[part])
+            positions[part] = _spaced(_coiled(points), sizes[part], len(sizes) <= _FEW_NODES)
     _shelve(positions, sizes, parts)
     return positions
 
@@ -86,12 +88,12 @@ def _coiled(points: Floats) -> Floats:
     return (radii + points[:, 1])[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def _spaced(points: Floats, sizes: Floats) -> Floats:
+def _spaced(points: Floats, sizes: Floats, roomy: bool) -> Floats:
     """Scale to the boxes, then push apart those that overlap, growing the whole if that jams."""
     from scipy.spatial import KDTree
 
     width, height = sizes.mean(axis=0) + _GAP
-    if len(points) <= 24:
+    if roomy and len(points) <= 24:
         points = points * [sizes[:, 0].max() + 0.55, max(sizes[:, 0].max() / 2 + 0.45, 0.8)]
     else:
         radius = np.quantile(np.hypot(*points.T), 0.9)

@@ -8,7 +8,7 @@ from scipy.special import xlogy
 
 from multiway.arrays import Axes, Floats, Mask
 from multiway.errors import UnsupportedError
-from multiway.limits import fits_in_array
+from multiway.limits import MAX_LEVERAGE_CELLS, check_limit, fits_in_array
 from multiway.results.estimate import Estimates
 from multiway.results.p_value import PValue
 from multiway.solvers.design import Design, Information, Span
@@ -87,7 +87,11 @@ class Family(ABC):
 
     def is_regular_within(self, larger: "Family") -> bool:
         """Whether the fall in G² from this model to `larger` is chi-squared in large samples."""
-        return self.regular and larger.regular
+        return self.regular and larger.is_regular_at(self)
+
+    def is_regular_at(self, smaller: "Family") -> bool:
+        """Whether every parameter is defined at a smaller model's fit, and none on a boundary."""
+        return self.regular
 
     @property
     def regular(self) -> bool:
@@ -126,6 +130,8 @@ class Family(ABC):
 
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix."""
+        advice = "take a margin, or use Pearson residuals"
+        check_limit("cells for leverage", self.table.size, MAX_LEVERAGE_CELLS, advice)
         return self.information.leverage()
 
     def project(self, change: Floats) -> Floats:
