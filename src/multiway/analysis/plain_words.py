@@ -8,7 +8,7 @@ import numpy as np
 from multiway.analysis.partitions import partition
 from multiway.formula.graphs import Independence, independences, named
 from multiway.formula.model import Model
-from multiway.limits import fits_in_array
+from multiway.limits import MAX_CALIBRATED_CELLS, fits_in_array
 from multiway.models.fitting import fit as fit_model
 from multiway.results.fit import Fit
 from multiway.results.p_value import chi_squared_tail
@@ -20,6 +20,7 @@ ALPHA = 0.05
 _MOST_SENTENCES = 10
 _MOST_STRATA = 60
 _MOST_EXCEPTIONS = 3
+_DENSE = 10  # records for each df; with fewer, chance alone puts many in the wrong cell
 _MOST_CELLS = 8
 
 
@@ -60,16 +61,16 @@ def verdict(fit: Fit) -> str:
         return f"The fit cannot be tested: {statistic}."
     if not is_rejected(fit):
         return f"The model fits: {statistic}."
-    return (
-        f"The model does not fit exactly: {statistic}. "
-        f"{fit.dissimilarity:.1%} of the records would have to change cell."
-    )
+    misfit = f"The model does not fit exactly: {statistic}."
+    if fit.n < _DENSE * fit.df:
+        return misfit
+    return f"{misfit} {fit.dissimilarity:.1%} of the records would have to change cell."
 
 
 def departures(fit: Fit) -> list[str | Grid]:
     """The cells that differ from the model by more than chance, allowing for their number."""
     table = fit.table
-    if fit.df == 0 or not fits_in_array(table.shape):
+    if fit.df == 0 or table.size > MAX_CALIBRATED_CELLS or not fits_in_array(table.shape):
         return []
     p_values = fit.family.cell_p_values()
     cells = np.flatnonzero(p_values < ALPHA)

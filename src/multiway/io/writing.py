@@ -5,8 +5,8 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
-
-import numpy as np
+from itertools import product
+from operator import getitem
 
 from multiway.files import written_whole
 from multiway.limits import fits_in_array
@@ -41,18 +41,19 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 
 def table_rows(table: Table) -> Iterator[list[object]]:
     """The header, then each cell's labels and count."""
+    levels = list(table.levels.values())
+    cells: Iterable[Iterable[str]]
     if fits_in_array(table.shape):
-        codes = np.indices(table.shape, dtype=np.int16).reshape(len(table.shape), -1)
-        counts = table.counts.reshape(-1)
+        cells, counts = product(*levels), table.counts.reshape(-1)
     else:
         codes, counts = table.storage.listed().complete().distinct()
+        cells = (map(getitem, levels, cell.tolist()) for cell in codes.T)
     count_name = "count"
     while count_name in table.variables:
         count_name += "_"
     yield [*table.variables, count_name]
-    levels = list(table.levels.values())
-    for cell, count in zip(codes.T, counts, strict=True):
-        yield [*(labels[code] for labels, code in zip(levels, cell.tolist(), strict=True)), count]
+    for labels, count in zip(cells, counts, strict=True):
+        yield [*labels, count]
 
 
 def unguarded(text: str) -> str:

@@ -6,6 +6,7 @@ from types import ModuleType
 
 from multiway.arrays import Floats
 from multiway.inference.sampling import design_df
+from multiway.limits import MAX_CALIBRATED_CELLS, check_limit, fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 
@@ -19,19 +20,38 @@ class ModelFamily(Family):
         name = "design_based" if self.table.weighted else "calibration"
         return import_module(f"multiway.inference.{name}")
 
+    @property
+    def _is_huge(self) -> bool:
+        """Whether the table is an array with no room in memory for those modules' work."""
+        return self.table.size > MAX_CALIBRATED_CELLS and fits_in_array(self.table.shape)
+
+    def _check_cells(self, what: str) -> None:
+        if self._is_huge:
+            check_limit(what, self.table.size, MAX_CALIBRATED_CELLS, "take a margin")
+
     def p_value(self, power: float) -> PValue:
         if self.df == 0:
             return PValue.chi_squared(0, 0)
+        if self._is_huge:
+            from multiway.inference.huge_tables import fit_p_value
+
+            return fit_p_value(self, power)
         return self._reference.fit_p_value(self, power)
 
     def nested_p_value(self, larger: Family, df: int) -> PValue:
+        if self._is_huge:
+            from multiway.inference.huge_tables import nested_p_value
+
+            return nested_p_value(self, larger, df)
         return self._reference.nested_p_value(self, larger, df)
 
     def cell_p_values(self) -> Floats:
+        self._check_cells("cells to test one by one")
         return self._reference.cell_p_values(self)
 
     def residual_variance(self) -> Floats:
         if self.table.weighted:
+            self._check_cells("cells for design-based residuals")
             return self._reference.residual_variance(self)
         return 1 - self.leverage()
 

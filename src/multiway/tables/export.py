@@ -1,11 +1,12 @@
 """A table's contents as pandas, xarray and plain values."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from multiway.arrays import Floats, Mask
+from multiway.arrays import Floats, Mask, Shape
 from multiway.errors import UnsupportedError
 from multiway.limits import fits_in_array
 from multiway.tables.storage import Storage
@@ -13,6 +14,9 @@ from multiway.tables.validation import Levels
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_LISTED_CELLS = 2**23
+"""Cells in `to_dict`: as Python objects and then as JSON, each takes over 100 bytes."""
 
 
 def whole_if_possible(value: float) -> float:
@@ -25,9 +29,16 @@ def cell_index(levels: Mapping[str, Sequence[str]]) -> "pd.MultiIndex":
     import pandas as pd
 
     shape = tuple(map(len, levels.values()))
-    codes = np.indices(shape, dtype=np.int16).reshape(len(shape), -1)
     labels = [list(labels) for labels in levels.values()]
-    return pd.MultiIndex(labels, list(codes), names=list(levels), verify_integrity=False)
+    return pd.MultiIndex(labels, _cell_codes(shape), names=list(levels), verify_integrity=False)
+
+
+def _cell_codes(shape: Shape) -> list[np.ndarray[Any, Any]]:
+    """Each variable's level in every cell, in the type that pandas keeps without a copy."""
+    return [
+        np.broadcast_to(codes.astype(np.int8 if codes.size < 127 else np.int16), shape).flatten()
+        for codes in np.indices(shape, sparse=True)
+    ]
 
 
 def to_frame(storage: Storage, levels: Levels, unordered: Collection[str]) -> "pd.DataFrame":
@@ -35,10 +46,11 @@ def to_frame(storage: Storage, levels: Levels, unordered: Collection[str]) -> "p
     import pandas as pd
 
     if fits_in_array(storage.shape):
-        codes = np.indices(storage.shape, dtype=np.int16).reshape(len(levels), -1)
-        counts = storage.dense().flatten()
+        counts = _whole(storage.dense().flatten())
+        codes: Any = _cell_codes(storage.shape)
     else:
         codes, counts = storage.listed().complete().distinct()
+        counts = _whole(counts)
     columns = {
         name: pd.Categorical.from_codes(column, list(labels), ordered=name not in unordered)
         for (name, labels), column in zip(levels.items(), codes, strict=True)
@@ -46,7 +58,7 @@ def to_frame(storage: Storage, levels: Levels, unordered: Collection[str]) -> "p
     count_name = "count"
     while count_name in columns:
         count_name += "_"
-    return pd.DataFrame({**columns, count_name: _whole(counts)})
+    return pd.DataFrame({**columns, count_name: counts}, copy=False)
 
 
 def to_xarray(counts: Floats, levels: Levels) -> Any:
@@ -60,12 +72,13 @@ def to_xarray(counts: Floats, levels: Levels) -> Any:
 
 
 def to_dict(storage: Storage, levels: Levels, zeros: Mask | None) -> dict[str, Any]:
-    """Plain values. The counts are None where there are too many cells to hold."""
+    """Plain values. The counts are None where there are too many cells to list."""
+    listed = fits_in_array(storage.shape) and math.prod(storage.shape) <= MAX_LISTED_CELLS
     return {
         "variables": list(levels),
         "levels": {name: list(labels) for name, labels in levels.items()},
-        "counts": _whole(storage.dense()).tolist() if fits_in_array(storage.shape) else None,
-        "structural_zeros": None if zeros is None else zeros.tolist(),
+        "counts": _whole(storage.dense()).tolist() if listed else None,
+        "structural_zeros": None if zeros is None or not listed else zeros.tolist(),
         "n": whole_if_possible(storage.n),
         "total": whole_if_possible(storage.total),
         "incomplete": whole_if_possible(storage.incomplete),

@@ -7,7 +7,10 @@ from itertools import product
 import numpy as np
 
 from multiway.arrays import Floats, Mask
+from multiway.limits import check_limit
 from multiway.text import Grid, number
+
+MAX_PRINTED_CELLS = 2**20
 
 _MOST_COLUMNS = 8
 
@@ -27,6 +30,9 @@ def flat_grid(
     counts: Floats, impossible: Mask | None, levels: Mapping[str, Sequence[str]], row_count: int
 ) -> Grid:
     """The first `row_count` variables down the side and the others across the top."""
+    check_limit(
+        "cells to print", counts.size, MAX_PRINTED_CELLS, "take a margin, or write a CSV file"
+    )
     variables = list(levels)
     rows, columns = variables[:row_count], variables[row_count:]
     side = list(_nested_labels([levels[variable] for variable in rows]))
