@@ -15,6 +15,7 @@ from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import ConvergenceError
 from multiway.limits import check_limit
 from multiway.solvers.fourfold import SIGNS, fitted_fourfold, fourfold_cells
+from multiway.solvers.roots import rising_root
 from multiway.solvers.surprise import hypergeometric_surprise
 
 MAX_WINDOW = 2**24
@@ -193,14 +194,14 @@ class ConditionalSum:
         def gap(guess: float) -> float:
             return float(fitted(guess).diagonal(0, 1, 2).min(axis=1) @ self.copies - self.observed)
 
-        start = _rising_root(gap, 0.0, 1.0)
+        start = rising_root(gap, 0.0, 1.0)
         return start, float(self.copies @ (1 / (1 / fitted(start)).sum(axis=(1, 2)))) ** -0.5
 
     @cached_property
     def log_odds_ratio(self) -> float:
         """The conditional estimate, for a sum that is at neither end of its range."""
         start, step = self._rough_estimate
-        return _rising_root(lambda guess: float(np.dot(*self._gaps(guess))), start, step)
+        return rising_root(lambda guess: float(np.dot(*self._gaps(guess))), start, step)
 
     def estimate(self, level: float, mid_p: bool) -> tuple[float, float, float, float]:
         """The conditional estimate of the log odds ratio, its error, and Cornfield's limits."""
@@ -211,7 +212,7 @@ class ConditionalSum:
                 shares = (side * gap < 0) + (gap == 0) * (0.5 if mid_p else 1)
                 return -side * float(probabilities @ shares - (1 - level) / 2)
 
-            return _rising_root(excess, start + side * 2 * step, step)
+            return rising_root(excess, start + side * 2 * step, step)
 
         if self.observed == 0:
             return -math.inf, math.nan, -math.inf, limit(1, 0.0, 1.0)
@@ -241,12 +242,3 @@ class ConditionalSum:
             kept = np.hstack([kept, drawn[:, accepted]])
         moved = first + kept[:, :size].T
         return self._lowest[self.kind] + moved[..., None, None] * SIGNS
-
-
-def _rising_root(function: Callable[[float], float], start: float, step: float) -> float:
-    from scipy.optimize import brentq
-
-    direction = -1 if function(start) > 0 else 1
-    while direction * function(start + direction * step) < 0:
-        start, step = start + direction * step, 1.5 * step
-    return float(brentq(function, start, start + direction * step, xtol=1e-10 * step))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -13,6 +12,7 @@ from multiway.solvers.design import Design, Span
 from multiway.solvers.divergence import divergence
 from multiway.solvers.facial import facial_set
 from multiway.solvers.newton import maximise
+from multiway.solvers.roots import first_root
 
 FEWEST = 1e-9
 """As a share of the records seen, a number of unseen ones that stands for none."""
@@ -139,13 +139,30 @@ def multinomial_deviance(deviance: Deviance, seen: float) -> Deviance:
 
 def crossing(deviance: Deviance, cut: float, inside: float, stride: float, seen: float) -> float:
     """Where the deviance first passes `cut`, going from `inside` in logarithmic strides."""
-    from scipy.optimize import brentq
-
     ends = math.log(FEWEST * min(seen, 1e3)), math.log(MOST * seen)
-    near = float(np.clip(math.log(max(inside, 1e-300)), *ends))
-    excess = cache(lambda place: deviance(math.exp(place)) - cut)
-    while (far := float(np.clip(near + stride, *ends))) != near:
-        if excess(far) > 0:
-            return math.exp(near if excess(near) > 0 else brentq(excess, near, far, xtol=1e-9))
-        near, stride = far, math.copysign(min(2 * abs(stride), 4.0), stride)
-    return math.inf if stride > 0 else 0.0
+    places = [float(np.clip(math.log(max(inside, 1e-300)), *ends))]
+    while (far := min(max(places[-1] + stride, ends[0]), ends[1])) != places[-1]:
+        places.append(far)
+        stride = math.copysign(min(2 * abs(stride), 4.0), stride)
+
+    def excess(place: float) -> float:
+        over = deviance(math.exp(place)) - cut
+        return min(over, 0) if place == places[0] else over  # the start may be past the cut
+
+    root = first_root(excess, places, 1e-9)
+    if root is None:
+        return math.inf if stride > 0 else 0.0
+    return math.exp(root)
+
+
+def least_deviance(deviance: Deviance, unseen: float, seen: float) -> tuple[float, float]:
+    """The number unseen, up to one more than `unseen`, with the least deviance; and that value."""
+    from scipy.optimize import minimize_scalar
+
+    top = unseen + 1 if math.isfinite(unseen) else MOST * seen
+    ends = math.log1p(FEWEST), math.log1p(top)
+    best = minimize_scalar(
+        lambda place: deviance(math.expm1(place)), bounds=ends, options={"xatol": 1e-8}
+    )
+    endless = not math.isfinite(unseen) and best.x > ends[1] - 5
+    return math.inf if endless else math.expm1(best.x), best.fun

@@ -16,6 +16,7 @@ from multiway.models.marginal.quantities import distinct, estimates
 from multiway.results.estimate import Estimate, wald_interval
 from multiway.solvers.divergence import divergence
 from multiway.solvers.restrictions import Contrasts, Restriction, Smooth
+from multiway.solvers.roots import first_root
 
 METHODS = {"profile": "profile likelihood", "score": "score", "wald": "Wald"}
 
@@ -102,8 +103,6 @@ def _inverted(
     family: MarginalFamily, target: Restriction, value: float, se: float, method: str, level: float
 ) -> tuple[float, tuple[float, float]]:
     """The estimate, which may turn out infinite, and the values that a test does not reject."""
-    from scipy.optimize import brentq
-
     problem, critical = family.problem, float(ndtri((1 + level) / 2))
     centre, step, closed = value, se, 0.0
     if not se > 0:  # on a boundary: nearly empty cells show which way the interval opens
@@ -135,13 +134,9 @@ def _inverted(
     def limit(side: float) -> float:
         if side == closed:
             return value
-        inner, distance = centre, critical * step
-        for _ in range(_MOST_DOUBLINGS):
-            outer = centre + side * distance
-            if excess(outer) > 0:
-                return float(brentq(excess, inner, outer, xtol=1e-9 * step))
-            inner, distance = outer, 2 * distance
-        return side * math.inf
+        outer = (centre + side * critical * step * 2**k for k in range(_MOST_DOUBLINGS))
+        root = first_root(excess, [centre, *outer], 1e-9 * step)
+        return side * math.inf if root is None else root
 
     return value, (limit(-1), limit(1))
 

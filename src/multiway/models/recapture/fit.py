@@ -13,7 +13,14 @@ from multiway.models.recapture.families import CaptureFamily, ListFamily
 from multiway.results.base import plain
 from multiway.results.estimate import Estimate, Estimates
 from multiway.results.fit import Fit
-from multiway.solvers.unseen import FEWEST, MOST, Deviance, crossing, multinomial_deviance
+from multiway.solvers.unseen import (
+    FEWEST,
+    MOST,
+    Deviance,
+    crossing,
+    least_deviance,
+    multinomial_deviance,
+)
 from multiway.text import Grid, Summary, number
 
 PROFILES = ("deviance", "multinomial")
@@ -84,7 +91,7 @@ class RecaptureFit(Fit):
         least, centre = self.g2, self.unseen
         if method == "multinomial":
             deviance = multinomial_deviance(deviance, self.n)
-            centre, least = self._minimum(deviance)
+            centre, least = least_deviance(deviance, self.unseen, self.n)
         cut = least + float(chdtri(1, 1 - level))
         limits = self.limit(cut, -1, deviance, centre), self.limit(cut, 1, deviance, centre)
         name = f"Population size under {self.model}"
@@ -112,17 +119,6 @@ class RecaptureFit(Fit):
         """For each population size, the rise in G² of the completed table above its least value."""
         unseen = np.maximum(np.asarray(sizes, dtype=float) - self.n, FEWEST * min(self.n, 1e3))
         return np.array([max(self.family.deviance(count) - self.g2, 0) for count in unseen])
-
-    def _minimum(self, deviance: Deviance) -> tuple[float, float]:
-        from scipy.optimize import minimize_scalar
-
-        top = self.unseen + 1 if math.isfinite(self.unseen) else MOST * self.n
-        ends = math.log1p(FEWEST), math.log1p(top)
-        best = minimize_scalar(
-            lambda place: deviance(math.expm1(place)), bounds=ends, options={"xatol": 1e-8}
-        )
-        endless = not math.isfinite(self.unseen) and best.x > ends[1] - 5
-        return math.inf if endless else math.expm1(best.x), best.fun
 
     def zero_notes(self) -> list[str]:
         histories, counts = self.family.histories, self.family.unseen[0]
