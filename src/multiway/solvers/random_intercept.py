@@ -88,12 +88,20 @@ class MarginalLikelihood:
         modes, curvatures = group_modes(fixed, self._counts, self._clusters, sd, 1.0)
         roots, masses = roots_hermitenorm(points)
         nodes = modes + roots[:, None] / np.sqrt(curvatures)
-        logits = fixed + sd * nodes[:, self._clusters]
-        rows = self._trials * log_expit(logits) - self._counts[1] * logits
+        centres = fixed + sd * modes[self._clusters]
+        shifts = (sd * (nodes - modes))[:, self._clusters]
+        at_modes = self._members @ (self._counts * log_expit([centres, -centres])).sum(axis=0)
+        # Taken from the mode, the logarithms keep their digits in a cluster of any size.
+        rises = np.log1p(expit(centres) * np.expm1(shifts.clip(-1, 1)))
+        rises = np.where(
+            np.abs(shifts) < 1, rises, log_expit(-centres) - log_expit(-centres - shifts)
+        )
+        rows = self._counts[0] * shifts - self._trials * rises
         logs = rows @ self._members.T - (nodes**2 + np.log(2 * np.pi * curvatures)) / 2
         logs += (np.log(masses) + roots**2 / 2)[:, None]
         totals = logsumexp(logs, axis=0)
-        return float(self._copies @ totals), _Posterior(nodes, np.exp(logs - totals), logits)
+        posterior = _Posterior(nodes, np.exp(logs - totals), centres + shifts)
+        return float(self._copies @ (at_modes + totals)), posterior
 
     def _derivatives(self, posterior: _Posterior) -> tuple[Floats, Floats]:
         """Louis's identity: the mean of the information less the variance of the score."""

@@ -50,11 +50,15 @@ class Stack:
         """From derivatives by the predictors to those by the parameters."""
         if self._parallel:
             return np.append(scores.sum(axis=1), self.design.collect(scores.sum(axis=0))[1:])
+        if len(scores) == 1:
+            return self.design.collect(scores[0])
         totals = np.ravel([self.design.collect(row) for row in scores])
         return np.bincount(self.places.reshape(-1), totals, self.size).astype(float)
 
     def information(self, curvature: Curvature) -> Floats:
         """From curvature by the predictors to that by the parameters."""
+        if len(self.places) == 1:
+            return self.design.gram(curvature[0, 0])
         matrix = np.zeros((self.size, self.size))
         if self._parallel:
             return self._parallel_information(curvature, matrix)

@@ -96,7 +96,7 @@ def climb(
     def direction(_: Floats, state: State) -> tuple[Floats, float]:
         nonlocal whole
         score, information = derivatives(state)
-        factor = Cholesky(information[np.ix_(free, free)], 1e-10 if moved else 1e-15)
+        factor = Cholesky(information.take(free, 0).take(free, 1), 1e-10 if moved else 1e-15)
         last[free], whole = factor.solve(score[free]), factor.rank == len(free)
         return last.copy(), float(score @ last)
 

@@ -121,14 +121,18 @@ class Coding:
         matrix = np.zeros((starts[-1], self.size))
         for term, parts in enumerate(self._parts):
             loose = [i for i, part in enumerate(parts) if part.centre or (summed and part.levels)]
+            if not loose:
+                matrix[np.arange(starts[term], starts[term + 1]), self.columns(term)] = 1
+                continue
             if not all(self._lower(term, place) for place in loose):
                 raise UnsupportedError("sum coding needs each term's lower terms in the model")
             for gone in _subsets(loose):
                 kept = (factor for i, factor in enumerate(self.terms[term]) if i not in gone)
                 lower = self._numbers[frozenset(kept)]
                 pieces = [_share(part, summed, i in gone) for i, part in enumerate(parts)]
-                block = reduce(np.kron, pieces) if pieces else 1
-                matrix[starts[lower] : starts[lower + 1], self.columns(term)] = block
+                matrix[starts[lower] : starts[lower + 1], self.columns(term)] = reduce(
+                    np.kron, pieces
+                )
         owners = np.repeat(self._starts[:-1], np.diff(starts))
         return [name for group in names for name in group], owners, matrix
 
@@ -268,13 +272,17 @@ class _PartMaker:
         return _Part(factor.variables, columns.names(), columns.codes, columns.values)
 
 
+def scored(model: Model) -> set[str]:
+    """The variables that the model has in `Lin`."""
+    return {f.variables[0] for term in model.terms for f in term if f.function == "Lin"}
+
+
 def check_options(models: Sequence[Model], scores: Any, reference: Mapping[str, object]) -> None:
     """Refuse scores and reference levels that none of these models would use."""
     if not (scores is None or isinstance(scores, Mapping) or _means_labels(scores)):
         raise InputError("scores= is 'labels' or a mapping such as {'Dose': [0, 5, 20]}")
-    factors = [factor for model in models for term in model.terms for factor in term]
     for name in scores if isinstance(scores, Mapping) else ():
-        if not any(f.function == "Lin" and f.variables == (name,) for f in factors):
+        if not any(name in scored(model) for model in models):
             raise ModelError(f"scores are given for {name}, but there is no Lin({quoted(name)})")
     for name in reference:
         if not any(name in model.variables for model in models):

@@ -1,11 +1,11 @@
 """`logit`: from a table and a formula to the fit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from multiway.errors import InputError, ModelError, check_choice
 from multiway.limits import check_limit
-from multiway.models.logit.coding import check_options
+from multiway.models.logit.coding import check_options, scored
 from multiway.models.logit.family import LogitModel, ResponseFamily
 from multiway.models.logit.fit import LogitFit
 from multiway.models.logit.patterns import Formula, Patterns, event_code, on_formula, read_formula
@@ -76,6 +76,31 @@ def logit(
         table.require_order(response)
     model = LogitModel(formula, kind, link, tuple(order), free, scores, reference)
     return LogitFit(ResponseFamily(patterns, model), table)
+
+
+def logits(
+    table: Table,
+    texts: Sequence[str],
+    *,
+    scores: Mapping[str, Any] | str | None,
+    reference: Mapping[str, object],
+    nonparallel: Sequence[str],
+    **options: Any,
+) -> list[LogitFit]:
+    """Fit several formulas. The last takes all options, and the others those that concern them."""
+    fits = []
+    for formula in (read_formula(table, text) for text in texts[:-1]):
+        named = {formula.response, *formula.predictors.variables}
+        own: dict[str, Any] = {
+            "scores": scores,
+            "reference": {name: level for name, level in reference.items() if name in named},
+            "nonparallel": [name for name in nonparallel if name in named],
+        }
+        if isinstance(scores, Mapping):
+            own["scores"] = {v: scores[v] for v in scored(formula.predictors) if v in scores}
+        fits.append(logit(table, formula, **own, **options))
+    options |= {"scores": scores, "reference": reference, "nonparallel": nonparallel}
+    return [*fits, logit(table, texts[-1], **options)]
 
 
 def _nonparallel(formula: Formula, kind: str, wanted: bool | str | Iterable[str]) -> frozenset[str]:

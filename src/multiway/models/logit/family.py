@@ -32,6 +32,8 @@ from multiway.tables.storage import Dense
 from multiway.tables.table import Table
 
 _SMALL_TABLE = 2**12  # cells up to which the equivalent hierarchical model lends its samplers
+_RECORDS_PER_PATTERN = 3
+_FEW_PATTERNS = 30
 _STEADY_PREDICTOR = 0.2  # a variance that amounts to 20 records at even odds
 
 
@@ -195,7 +197,18 @@ class ResponseFamily(ModelFamily):
         if self.df and model is not None and not model.terms:
             generators = [self.table.axes(generator) for generator in model.generators]
             return HierarchicalFamily(self.table, generators).p_value(power)
+        if self.df and self._is_ungrouped:
+            return PValue(
+                None, "too few records share a pattern for G² to test the fit; use compare"
+            )
         return ModelFamily.p_value(self if self.table.weighted else self.compact, power)
+
+    @property
+    def _is_ungrouped(self) -> bool:
+        """Whether G² tells more about the estimates than the fit, as it does for single records."""
+        totals = self.solution.totals
+        shared = totals.sum() >= _RECORDS_PER_PATTERN * len(totals)
+        return not shared and not (self.loglinear and len(totals) <= _FEW_PATTERNS)
 
     def _is_sibling(self, other: Family) -> bool:
         return isinstance(other, ResponseFamily) and other.patterns.axis == self.patterns.axis
@@ -346,6 +359,8 @@ class _Compact(ResponseFamily):
         self.table = Table.from_storage(Dense(solution.counts), labels)
         self.fixed = (1,)
         self._adopt(solution)
+        # Hardly another table of such sparse patterns has the same sufficient statistics.
+        self.loglinear = self.loglinear and not self._is_ungrouped
 
     def refit(self, table: Table) -> ResponseFamily:
         return self.resolved(table.counts)

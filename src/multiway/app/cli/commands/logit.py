@@ -44,10 +44,10 @@ def command(
 
     Several formulas are compared, and the last is shown in full.
     """
-    from multiway.models.logit import logit
+    from multiway.models.logit.entry import logits
     from multiway.results.sections import CellList, Extended
 
-    *others, fit = (logit(table, formula, **options) for formula in formulas)
+    *others, fit = logits(table, formulas, **options)
     extras: dict[str, Result] = {}
     if others:
         from multiway.analysis.comparison import compare
