@@ -44,6 +44,12 @@ class ReadingOption(click.Option):
 
     prefix = "read_"
 
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Remove the reading options from a command's, and give them under their own names."""
+        names = [name for name in options if name.startswith(cls.prefix)]
+        return {name.removeprefix(cls.prefix): options.pop(name) for name in names}
+
 
 def _option(flag: str, *short: str, **settings: Any) -> Callable[..., Any]:
     name = ReadingOption.prefix + flag.removeprefix("--").replace("-", "_")
@@ -101,8 +107,7 @@ def table_input(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(command)
     def reading(file: Path, **options: Any) -> Any:
-        prefix = ReadingOption.prefix
-        given = {n.removeprefix(prefix): options.pop(n) for n in [*options] if n.startswith(prefix)}
+        given = ReadingOption.taken_from(options)
         return command(table=_read(file, **given), **options)
 
     # Click lists the option added last first, and the command's own options belong on top.

@@ -30,6 +30,17 @@ class OutputPath(click.Path):
         return path
 
 
+class FigurePath(OutputPath):
+    """A figure to write. A format that cannot be written is refused before any work is done."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from multiway.plots.plot import format_of
+
+        path = super().convert(value, param, ctx)
+        format_of(path)
+        return path
+
+
 class InputPath(click.Path):
     """A file to read. Declare it with `is_eager=True`, so that `OutputPath` can protect it."""
 

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from multiway.app.cli.output import OutputPath
+from multiway.app.cli.options import plot_option, seed_option
 
 if TYPE_CHECKING:
     from multiway.results.base import Result
     from multiway.tables.table import Table
 
 _OPTIONS = (
-    click.option("--plot", type=OutputPath(), help="Draw the best model's graph to a file."),
-    click.option("--path-plot", type=OutputPath(), help="Draw the score after each step."),
-    click.option("--df-plot", type=OutputPath(), help="Draw G² against df for the steps."),
+    plot_option("the best model's graph"),
+    plot_option("the score after each step", "--path-plot"),
+    plot_option("G² against df for the steps", "--df-plot"),
     click.option("--stability", type=int, metavar="N", help="Search N bootstrap samples too."),
-    click.option("--stability-plot", type=OutputPath(), help="Draw how often each edge is found."),
-    click.option("--seed", default=0, type=click.IntRange(0), help="The seed of the bootstrap."),
+    plot_option("how often each edge is found", "--stability-plot"),
+    seed_option("the bootstrap"),
 )
 
 
@@ -43,11 +43,8 @@ def searched(
     from multiway.analysis import graph_plots
     from multiway.analysis.edges import edge_stability
     from multiway.analysis.search import search
-    from multiway.plots.plot import format_of
     from multiway.results.sections import Extended
 
-    for path in filter(None, (plot, path_plot, df_plot, stability_plot)):
-        format_of(path)
     extras = {}
     if stability is None and stability_plot is None:
         found = search(table, **options)

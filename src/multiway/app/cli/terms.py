@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import by_variable, input_rows, split_names
-from multiway.app.cli.output import InputPath, OutputPath
+from multiway.app.cli.options import plot_option
+from multiway.app.cli.output import InputPath
 
 if TYPE_CHECKING:
     from multiway.results.fit import Fit
@@ -76,8 +77,8 @@ def term_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def term_plot_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command receives `score_plot` and `layer_plot`, to hand to `save_term_plots`."""
-    layers = click.option("--layer-plot", type=OutputPath(), help="Draw the layer effects.")
-    scores = click.option("--score-plot", type=OutputPath(), help="Draw the scores of RC.")
+    layers = plot_option("the layer effects", "--layer-plot")
+    scores = plot_option("the scores of RC", "--score-plot")
     return scores(layers(command))
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from multiway.app.cli.input import table_input
-from multiway.app.cli.output import InputPath, OutputPath, json_option, show
+from multiway.app.cli.options import plot_option
+from multiway.app.cli.output import InputPath, json_option, show
 
 if TYPE_CHECKING:
     from multiway.tables.table import Table
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 )
 @click.option("--width", default=2, show_default=True, help="List the cells known this closely.")
 @click.option("--time-limit", default=60.0, show_default=True, help="Seconds for the programs.")
-@click.option("--plot", type=OutputPath(), help="Draw the bounds to a PNG, SVG or PDF file.")
+@plot_option("the bounds")
 @json_option
 def command(
     table: "Table",

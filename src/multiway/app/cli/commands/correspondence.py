@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from multiway.app.cli.input import Names, table_input
-from multiway.app.cli.output import OutputPath, json_option, show
+from multiway.app.cli.options import plot_option
+from multiway.app.cli.output import json_option, show
 
 if TYPE_CHECKING:
     from multiway.tables.table import Table
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 @table_input
 @click.option("--rows", type=Names(), help="Variables whose combinations are the rows.")
 @click.option("--columns", type=Names(), help="Variables whose combinations are the columns.")
-@click.option("--plot", type=OutputPath(), help="Draw the map to a PNG, SVG or PDF file.")
+@plot_option("the map")
 @click.option(
     "--dimensions", type=(int, int), metavar="X Y", help="The axes of the map.  [default: 1 2]"
 )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import Names, table_input
+from multiway.app.cli.options import plot_option, seed_option
 from multiway.app.cli.output import OutputPath, json_option, show
 
 if TYPE_CHECKING:
@@ -30,11 +31,11 @@ Groups = Sequence[list[str]]
 @click.option("--simpson", is_flag=True, help="Also look for Simpson reversals.")
 @click.option("--evidence", is_flag=True, help="Also print the evidence for each edge.")
 @click.option("--margin", type=Names(), help="Also test a margin of a wide or directed fit.")
-@click.option("--plot", type=OutputPath(), help="Draw the graph to a PNG, SVG or PDF file.")
-@click.option("--split-plot", type=OutputPath(), help="Draw a graph for each context.")
+@plot_option("the graph")
+@plot_option("a graph for each context", "--split-plot")
 @click.option("--synthetic", type=OutputPath(), help="Write records drawn from the fit as CSV.")
 @click.option("--records", type=int, help="How many; by default as many as were fitted.")
-@click.option("--seed", default=0, type=click.IntRange(0), help="The seed of those records.")
+@seed_option("those records")
 @json_option
 def command(
     table: "Table",
@@ -57,11 +58,8 @@ def command(
     from multiway.analysis import graph_plots
     from multiway.analysis.synthetic import synthetic_records
     from multiway.io.writing import write_rows
-    from multiway.plots.plot import format_of
     from multiway.results.sections import Extended
 
-    for path in filter(None, (plot, split_plot)):
-        format_of(path)
     fitted = _fitted(table, model, arrows, lines, blocks)
     extras = _answers(fitted, **questions)
     if split_plot:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import Names, table_input
-from multiway.app.cli.output import OutputPath, json_option, show
+from multiway.app.cli.options import plot_option, seed_option
+from multiway.app.cli.output import json_option, show
 from multiway.app.cli.terms import values_by_variable
 
 if TYPE_CHECKING:
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
     type=int,
     help="Tables for the bootstrap: of the fit, or between numbers of classes (99; 0 for none).",
 )
-@click.option("--seed", type=int, default=0, show_default=True, help="For starts and bootstrap.")
+@seed_option("the starts and the bootstrap")
 @click.option("--posteriors", is_flag=True, help="List each pattern's chance of each class.")
-@click.option("--plot", type=OutputPath(), help="Draw the classes to a PNG, SVG or PDF file.")
+@plot_option("the classes")
 @json_option
 def command(
     table: "Table",

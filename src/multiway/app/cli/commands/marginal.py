@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import Names, table_input
+from multiway.app.cli.options import seed_option
 from multiway.app.cli.output import json_option, show
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def _constraint(
 @click.option("--fixed", type=Names(), default=[], help="The margin that sampling fixed.")
 @click.option("--estimator", default="ml", help="ml, minimum-chi-squared, neyman or gsk.")
 @click.option("--starts", type=int, help="The number of starting points.")
-@click.option("--seed", type=int, default=0, help="For random starts and chi-bar-squared.")
+@seed_option("random starts and chi-bar-squared")
 @click.option("--quantities", is_flag=True, help="Also print the fitted odds ratios or logits.")
 @click.option("--tests", is_flag=True, help="Also print Wald and score tests, or order tests.")
 @click.option("--profile", metavar="NAME", multiple=True, help="A coefficient's profile interval.")

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import ReadingOption, table_input
-from multiway.app.cli.output import InputPath, OutputPath, json_option, show
+from multiway.app.cli.options import plot_option
+from multiway.app.cli.output import InputPath, json_option, show
 
 if TYPE_CHECKING:
     from multiway.tables.table import Table
@@ -50,7 +51,7 @@ def _keeping_node_names(reading: Callable[..., Any]) -> Callable[..., Any]:
     help="One effect of sharing a block, or one for each pair of blocks.",
 )
 @click.option("--reciprocity/--no-reciprocity", default=True, help="Whether ties attract a return.")
-@click.option("--plot", type=OutputPath(), help="Draw the node effects to a PNG, SVG or PDF file.")
+@plot_option("the node effects")
 @json_option
 def command(
     table: "Table",

@@ -8,7 +8,7 @@ import click
 
 from multiway.analysis.display_kinds import DISPLAY_KINDS, display_kind, draw
 from multiway.app.cli.input import Names, table_input
-from multiway.app.cli.output import OutputPath, json_option
+from multiway.app.cli.output import FigurePath, json_option
 from multiway.text import printable
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.command("plot")
 @table_input
 @click.argument("model", required=False)
-@click.option("--output", "-o", type=OutputPath(), help="The figure: .png, .svg or .pdf.")
+@click.option("--output", "-o", type=FigurePath(), help="The figure: .png, .svg or .pdf.")
 @click.option("--kind", default="mosaic", metavar="NAME", help=f"{', '.join(DISPLAY_KINDS)}.")
 @click.option("--show", "variables", type=Names(), help="The variables to draw, in order.")
 @click.option("--across", type=Names(), help="The variables that split left to right.")
@@ -48,11 +48,8 @@ def command(
 ) -> None:
     """Draw the mosaic, or another display, of the table or of a MODEL fitted to it."""
     from multiway.models.fitting import fit
-    from multiway.plots.plot import format_of
 
-    if output is not None:
-        format_of(output)
-    elif not as_json:
+    if output is None and not as_json:
         raise click.UsageError("name the figure with -o, such as -o mosaic.png")
     taken = display_kind(kind).options
     for name, value in options.items():

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import table_input
-from multiway.app.cli.output import OutputPath, json_option, show
+from multiway.app.cli.options import plot_option
+from multiway.app.cli.output import json_option, show
 
 if TYPE_CHECKING:
     from multiway.tables.table import Table
@@ -22,9 +23,7 @@ if TYPE_CHECKING:
 )
 @click.option("--moments", is_flag=True, help="Check the Cressie-Holland moment constraints.")
 @click.option("--persons", is_flag=True, help="List the ability for each pattern of answers.")
-@click.option(
-    "--plot", type=OutputPath(), help="Draw the person-item map to a PNG, SVG or PDF file."
-)
+@plot_option("the person-item map")
 @json_option
 def command(
     table: "Table",

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from multiway.app.cli.input import Names, ReadingOption, table_input
-from multiway.app.cli.output import OutputPath, json_option, show
+from multiway.app.cli.options import level_option, plot_option
+from multiway.app.cli.output import json_option, show
 
 _FORM = ("sheet", "header", "separator", "decimal", "encoding")
 
@@ -24,8 +25,7 @@ def _histories_or_ids(command: Callable[..., Any]) -> Callable[..., Any]:
         from multiway.errors import check_choice
         from multiway.io.records import read_frame
 
-        prefix = ReadingOption.prefix
-        given = {n.removeprefix(prefix): options.pop(n) for n in [*options] if n.startswith(prefix)}
+        given = ReadingOption.taken_from(options)
         frame = read_frame(file, **{name: given.pop(name) for name in _FORM})
         lists = given.pop("variables") or frame.columns
         if unused := [name for name, value in given.items() if value]:
@@ -48,10 +48,10 @@ def _histories_or_ids(command: Callable[..., Any]) -> Callable[..., Any]:
 )
 @click.option("--constrained", is_flag=True, help="Impose the moment constraints on it.")
 @click.option("--by", type=Names(), default=[], help="Variables that form strata.")
-@click.option("--level", default=0.95, show_default=True, help="The level of the interval.")
+@level_option
 @click.option("--order", type=int, help="When ranking, the most lists in a term.")
 @click.option("--criterion", type=click.Choice(["bic", "aic"]), default="bic", help="What ranks.")
-@click.option("--plot", type=OutputPath(), help="Draw the estimate to a PNG, SVG or PDF file.")
+@plot_option("the estimate")
 @json_option
 def command(table: Any, plot: Path | None, as_json: bool, **options: Any) -> None:
     """The size of a population, from the overlap of lists.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import Names, table_input
+from multiway.app.cli.options import seed_option
 from multiway.app.cli.output import json_option, show
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--method", default="auto", help="chi-squared, permutation, exact or simulate.")
 @click.option("--level", default=0.95, show_default=True, help="Of the simultaneous intervals.")
 @click.option("--samples", type=int, help="The number of random permutations.")
-@click.option("--seed", type=int, default=0, help="For the permutations.")
+@seed_option("the permutations")
 @json_option
 def command(table: "Table", items: list[list[str]], as_json: bool, **options: Any) -> None:
     """Test many binary ITEMS for change at once. Give each as a pair: A1,A2 B1,B2."""

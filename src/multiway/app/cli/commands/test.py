@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import Names, by_variable, table_input
+from multiway.app.cli.options import level_option, seed_option
 from multiway.app.cli.output import json_option, show
 
 if TYPE_CHECKING:
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
 @click.option("--scores", multiple=True, metavar="A=1,2,...", help="Scores for the trend tests.")
 @click.option("--event", metavar="LEVEL", help="The level of Y whose risk is compared.")
 @click.option("--exposed", metavar="LEVEL", help="The level of X that is set against the other.")
-@click.option("--level", type=float, default=0.95, show_default=True, help="Of the intervals.")
+@level_option
 @click.option("--samples", type=int, help="The number of tables, where a p-value is simulated.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Of the simulations.")
+@seed_option("the simulations")
 @json_option
 def command(
     table: "Table",
