@@ -21,12 +21,10 @@ class DisplayKind:
     Attributes:
         function: its public name in `multiway`.
         label: what a menu calls it.
-        uses_model: whether a fit gives another picture than its table does.
     """
 
     function: str
     label: str
-    uses_model: bool = True
 
     @property
     def draw(self) -> "Callable[..., Plot]":
@@ -45,12 +43,12 @@ DISPLAY_KINDS = {
     "double-decker": DisplayKind("double_decker", "Double-decker plot"),
     "matrix": DisplayKind("mosaic_matrix", "Mosaic matrix"),
     "partial": DisplayKind("partial_mosaics", "Partial mosaics"),
-    "sequential": DisplayKind("sequential_mosaics", "Sequential mosaics", uses_model=False),
+    "sequential": DisplayKind("sequential_mosaics", "Sequential mosaics"),
     "association": DisplayKind("association_plot", "Association plot"),
     "sieve": DisplayKind("sieve", "Sieve diagram"),
-    "fourfold": DisplayKind("fourfold", "Fourfold display", uses_model=False),
+    "fourfold": DisplayKind("fourfold", "Fourfold display"),
     "odds-ratios": DisplayKind("odds_ratio_plot", "Odds ratios by stratum"),
-    "agreement": DisplayKind("agreement_chart", "Agreement chart", uses_model=False),
+    "agreement": DisplayKind("agreement_chart", "Agreement chart"),
     "influence": DisplayKind("influence_plot", "Influence plot"),
     "half-normal": DisplayKind("half_normal_plot", "Half-normal plot"),
 }

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -20,8 +20,7 @@ PLAIN_NAME = r"[^\W\d][\w.]*"
 Option = str | float | tuple[str | float, ...]
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(NamedTuple):
     """One factor of a structured term.
 
     `function` is a name such as "Lin", with its variables and options; or "" for a variable

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri, owens_t
 
 from multiway.arrays import Floats, Mask
-from multiway.solvers.margins import ratio
 from multiway.solvers.newton import maximise
+from multiway.solvers.uphill import uphill
 
 PERFECT = 1 - 1e-13
 """A correlation beyond this cannot be told from 1."""
@@ -52,9 +52,8 @@ def fit_bivariate_normal(p: Floats, free_thresholds: bool) -> tuple[Floats, Deri
                 return np.zeros_like(point), 0.0
             scores, hessian = _derivatives(point, p, cells)
             slope, step = scores[:free] @ p.ravel(), np.zeros_like(point)
-            values, vectors = np.linalg.eigh(hessian[:free, :free])
-            step[:free] = vectors @ ratio(slope @ vectors, np.abs(values))
-            return step, float(slope @ step[:free] / max(p[seen].min(), 1e-8))
+            step[:free], decrement = uphill(slope, -hessian[:free, :free])
+            return step, float(decrement / max(p[seen].min(), 1e-8))
 
         return maximise(evaluate, direction, point)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from multiway.formula.model import Factor
 from multiway.formula.parser import parse
 from multiway.models.marginal.constraint import Scope, Scores
 from multiway.models.terms import MULTIPLICATIVE, TermReader, check_factor
+from multiway.solvers import hypergraph
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table
 
@@ -47,13 +47,7 @@ def covariates(
     strata = Table.from_storage(Dense(np.ones(shape)), levels, unordered=unordered)
     model = parse(text, levels)
     reader = TermReader(strata, model, {}, scores or {})
-    subsets = {
-        tuple(sorted(strata.axes(subset)))
-        for generator in model.generators
-        for size in range(1, len(generator) + 1)
-        for subset in combinations(generator, size)
-    }
-    for axes in sorted(subsets, key=lambda axes: (len(axes), axes)):
+    for axes in hypergraph.terms(map(strata.axes, model.generators))[1:]:
         variables = [strata.variables[axis] for axis in axes]
         effect = reader.columns([Factor("", (name,)) for name in variables])
         kept = np.ones((), dtype=bool)
