@@ -292,6 +292,7 @@ def test_thirty_predictors():
     )
     test = mw.compare(mw.logit(table, "Y ~ X0 + X1"), fit)[1].test
     assert (test.df, test.p_method) == (28, "chi-squared")
+    assert fit.p_value is None
     assert fit.effects("X0").probability.sum() == pytest.approx(2)
 
 
@@ -301,6 +302,9 @@ def test_empty_levels_gaps_and_structural_zeros():
     plain = mw.logit(table_of(counts[[0, 2, 3]][:, [0, 2, 3]]), "B ~ A", kind="cumulative")
     assert (padded.g2, padded.df) == (pytest.approx(plain.g2), plain.df)
     assert "A=a2, B=b2" in str(padded)
+    gapped = table_of(counts[:, [0, 2, 1, 3]])
+    adjacent = mw.logit(gapped, "B ~ A", kind="adjacent")
+    assert adjacent.g2 == pytest.approx(mw.fit(gapped, str(adjacent.loglinear_model)).g2)
     barred = table_of([[0, 3, 4], [2, 6, 7], [5, 5, 1]], structural_zeros=[("a1", "b1")])
     fit, same = mw.logit(barred, "B ~ 1"), mw.logit(barred, "B ~ Lin(A)", kind="adjacent")
     assert same.g2 == pytest.approx(mw.fit(barred, "A + B + Lin(A):Lin(B)").g2)

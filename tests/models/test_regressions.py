@@ -11,6 +11,7 @@ from scipy.special import comb, expit, logsumexp, xlogy
 from scipy.stats import norm
 
 import multiway as mw
+from multiway.solvers.noncentral import ConditionalSum
 from tests.reference import CASES, check, load, table_of
 
 WHEEZE = {"repeated": {"Age": ["Age7", "Age8", "Age9", "Age10"]}, "scores": {"Age": [-2, -1, 0, 1]}}
@@ -57,8 +58,6 @@ def test_count_references():
 def test_one_binary_exposure_gives_the_conditional_odds_ratio(scale):
     counts = np.array([[[3, 1], [2, 5]], [[4, 4], [1, 3]], [[0, 2], [0, 1]]]) * scale
     fit = mw.conditional_logit(table_of(counts), "C ~ B", within="A").odds_ratios()["B[b2]"]
-    from multiway.solvers.noncentral import ConditionalSum
-
     estimate, se, *_ = ConditionalSum(counts[:2].astype(float)).estimate(0.95, False)
     assert [np.log(fit.estimate), fit.se / fit.estimate] == pytest.approx([estimate, se], rel=1e-6)
 
@@ -152,6 +151,13 @@ def test_quadrature_reaches_the_integral(sd, size):
     assert fit.loglik == pytest.approx(loglik(*best), abs=1e-3)
     for step in np.diag([*fit.coefficients.se, fit.sd.se]) / 20:
         assert max(loglik(*best + step), loglik(*best - step)) < loglik(*best)
+
+
+def test_huge_clusters_give_the_spread_of_their_own_logits():
+    table = clustered(1, clusters=20, size=10**9)
+    logits = np.log(table.counts[:, 0, 1] / table.counts[:, 0, 0])
+    fit = mw.random_intercept(table, "C ~ B", cluster="A")
+    assert fit.sd.estimate == pytest.approx(logits.std(), rel=1e-3)
 
 
 def test_clusters_that_are_too_alike_give_the_ordinary_logit():

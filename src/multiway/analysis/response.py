@@ -83,7 +83,10 @@ def explain_response(table: Table, response: str) -> Analysis:
     predictors = [name for name in best.table.variables if name != response]
     ratios = {name: best.odds_ratios(name) for name in predictors}
     meaning = [*_overview(best, table), *(s for v in predictors for s in _read(best, v, ratios[v]))]
-    verdict = plain_words.verdict(best)
+    saturated = (
+        "Each pattern of these predictors has its own probabilities: no fit is left to test."
+    )
+    verdict = plain_words.verdict(best) if best.df else saturated
     listed = [r.grid() for r in ratios.values() if _MOST_SENTENCES < len(r.names) <= _MOST_RATIOS]
     sections = (
         Summary("What it means", [f"Best model by BIC: {best.model}", *meaning, *listed]),
@@ -145,7 +148,7 @@ class _Search:
 
     def _moves(self) -> list[Move]:
         model = self.model
-        terms = [(name,) for name in self._predictors]
+        terms: list[tuple[str, ...]] = [(name,) for name in self._predictors]
         # Pairs are tried without their main effects too: one effect may reverse with the other.
         terms += combinations([name for name in self._predictors if name in self._strongest], 2)
         for generator in (g for g in model.generators if len(g) > 1):

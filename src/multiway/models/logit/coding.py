@@ -129,7 +129,9 @@ class Coding:
             for gone in _subsets(loose):
                 kept = (factor for i, factor in enumerate(self.terms[term]) if i not in gone)
                 lower = self._numbers[frozenset(kept)]
-                pieces = [_share(part, summed, i in gone) for i, part in enumerate(parts)]
+                pieces: list[Any] = [
+                    _share(part, summed, i in gone) for i, part in enumerate(parts)
+                ]
                 matrix[starts[lower] : starts[lower + 1], self.columns(term)] = reduce(
                     np.kron, pieces
                 )
@@ -156,7 +158,7 @@ class Coding:
 
     def matrix(self, codes: Codes, size: int) -> csr_array:
         """The same as a sparse matrix."""
-        terms = np.flatnonzero(np.diff(self._starts))
+        terms = np.flatnonzero(np.diff(self._starts)).tolist()
         places, values = zip(*(self._entries(term, codes, size) for term in terms), strict=True)
         starts = np.arange(size + 1) * len(terms)
         entries = np.transpose(values).reshape(-1), np.transpose(places).reshape(-1), starts
@@ -244,7 +246,8 @@ class _PartMaker:
         (name,), table = factor.variables, self._table
         labels, what = table.levels[name], f"the scores of {name}"
         shared = self._scores.get(name) if isinstance(self._scores, Mapping) else self._scores
-        given, advice = dict(factor.options).get("scores", shared), ""
+        given: Any = dict(factor.options).get("scores", shared)
+        advice = ""
         if _means_labels(given):
             given = [label_value(label) for label in labels]
             if None in given:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
 from scipy.special import softmax
 
-from multiway.arrays import Floats, Integers
+from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import InputError, UnsupportedError, check_level, unknown_name
 from multiway.models.logit.coding import Coding
 from multiway.results.estimate import Estimate
@@ -61,19 +61,19 @@ def exact_coefficient(
 
 
 def _estimates(name: str, gaps: Floats, logs: Floats, level: float) -> dict[str, Estimate]:
-    def solved(values: Floats, target: float) -> float:
+    def solved(values: Floats | Mask, target: float) -> float:
         return _root(lambda slope: softmax(logs + slope * gaps) @ values - target, gaps)
 
     tail = (1 - level) / 2
-    lower = solved(1.0 * (gaps >= 0), tail) if gaps[0] else -math.inf
-    upper = solved(1.0 * (gaps > 0), 1 - tail) if gaps[-1] else math.inf
+    lower = solved(gaps >= 0, tail) if gaps[0] else -math.inf
+    upper = solved(gaps > 0, 1 - tail) if gaps[-1] else math.inf
     extra = {}
     if gaps[0] and gaps[-1]:
         estimate = solved(gaps, 0)
         se = float(softmax(logs + estimate * gaps) @ gaps**2) ** -0.5
     else:
         estimate, se = (math.inf if gaps[0] else -math.inf), math.nan
-        median = solved(1.0 * (gaps >= 0 if gaps[0] else gaps > 0), 0.5)
+        median = solved(gaps >= 0 if gaps[0] else gaps > 0, 0.5)
         extra["median_unbiased"] = Estimate(name, median, se, (lower, upper), level, "exact")
     with np.errstate(over="ignore"):
         ratio, low, high = np.exp([estimate, lower, upper]).tolist()

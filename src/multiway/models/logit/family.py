@@ -166,7 +166,7 @@ class ResponseFamily(ModelFamily):
         check_array(self.table.shape)
         patterns, size = self.patterns, self.table.size
         cells = np.moveaxis(np.arange(size).reshape(self.table.shape), patterns.axis, 0)
-        cells = cells.reshape(len(cells), -1)[np.ix_(self.levels, patterns.numbers())]
+        cells = cells.reshape(len(cells), -1)[self.levels][:, patterns.numbers()]
         groups = np.full(size, patterns.size)
         groups[cells] = np.arange(patterns.size)
         return groups, cells.reshape(-1)
@@ -181,7 +181,9 @@ class ResponseFamily(ModelFamily):
         model, response, variables = self.model, self.patterns.response, self.table.variables
         if not self.loglinear:
             return None
-        whole, linear = Factor("", (response,)), Factor("Lin", (response,))
+        ranks = np.cumsum(self.patterns.counts.any(axis=1), dtype=float)
+        gaps = (("scores", tuple(ranks.tolist())),) * (len(self.levels) < len(ranks))
+        whole, linear = Factor("", (response,)), Factor("Lin", (response,), gaps)
         generators, terms = [tuple(self.patterns.codes), (response,)], []
         for term in self.coding.terms[1:]:
             names = {name for factor in term for name in factor.variables}
@@ -328,7 +330,7 @@ class ResponseFamily(ModelFamily):
         # A coefficient's first weight is on its own parameter; any others undo centring.
         own = np.array([np.flatnonzero(row)[0] for row in weights])
         kept = np.flatnonzero(np.isin(own, solution.independent))
-        to_parameters = np.linalg.inv(weights)[:, kept]
+        to_parameters = np.linalg.inv(weights)[:, kept].astype(float)
         evaluate = partial(_likelihoods, solution, to_parameters)
         return Density([names[i] for i in kept], weights[kept] @ solution.start, evaluate)
 
@@ -338,7 +340,7 @@ class ResponseFamily(ModelFamily):
         seen = [np.unique(row) for row in patterns.codes.values()]
         if zeros is None:
             return math.prod(map(len, seen))
-        return int(np.count_nonzero(~zeros.all(axis=patterns.axis)[np.ix_(*seen)]))
+        return int(np.count_nonzero(np.asarray(~zeros.all(axis=patterns.axis))[np.ix_(*seen)]))
 
 
 def _likelihoods(fit: ResponseFit, to_parameters: Floats, points: Floats) -> tuple[Floats, Floats]:

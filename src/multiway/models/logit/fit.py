@@ -92,7 +92,7 @@ class LogitFit(Fit):
     @cached_property
     def _is_slope(self) -> list[bool]:
         intercepts = self.family.solution.stack.places[:, 0]
-        return (~self.family.contrasts()[1][:, intercepts].any(axis=1)).tolist()
+        return [not row.any() for row in self.family.contrasts()[1][:, intercepts]]
 
     def predict(self, at: Any = None, *, level: float = 0.95) -> "pd.DataFrame":
         """The `probability` of each level with its `se`, `lower` and `upper`; NaN if undetermined.

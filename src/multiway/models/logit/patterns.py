@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from multiway.arrays import Floats, Integers, Mask
@@ -112,7 +114,7 @@ class Patterns:
         self.codes = {table.variables[a]: row for a, row in zip(self.others, codes, strict=True)}
         self.size: int = self.counts.shape[1]
 
-    def _by_level(self, cells: Floats | Mask) -> Floats:
+    def _by_level(self, cells: NDArray[Any]) -> NDArray[Any]:
         return np.moveaxis(cells, self.axis, 0).reshape(self.table.shape[self.axis], -1)
 
     def _from_array(self) -> tuple[Integers, Floats]:
@@ -125,7 +127,8 @@ class Patterns:
         rows, first, cells = self._rows
         size = self.table.shape[self.axis] * len(first)
         check_limit("cells of the patterns that occur", size, MAX_CELLS, "merge levels")
-        counts = np.bincount(cells, rows.amounts, size) * (self.table.n / self.table.total)
+        counts = np.bincount(cells, rows.amounts, size).astype(float)
+        counts *= self.table.n / self.table.total
         return rows.codes[list(self.others)].take(first, 1), counts.reshape(-1, len(first))
 
     @cached_property
@@ -177,7 +180,8 @@ class Patterns:
 
     def slices(self, marked: Mask) -> str:
         """The marked patterns, named by the widest slices that hold no other pattern."""
-        unnamed, names = marked.copy(), []
+        unnamed = marked.copy()
+        names: list[str] = []
         while unnamed.any() and len(names) < _MOST_SLICES:
             first = unnamed.argmax()
             differs = {name: row != row[first] for name, row in self.codes.items()}

@@ -169,9 +169,8 @@ def _predicted(family: ResponseFamily, codes: Codes, size: int) -> tuple[Stack, 
     possible = np.ones((len(family.levels), size), dtype=bool)
     if table.structural_zeros is not None:
         zeros = np.moveaxis(table.structural_zeros, family.patterns.axis, 0)[family.levels]
-        possible &= ~zeros[(slice(None), *(codes[name] for name in family.patterns.codes))].reshape(
-            len(possible), -1
-        )
+        cells = tuple(codes[name] for name in family.patterns.codes)
+        possible &= ~np.array([level[cells] for level in zeros]).reshape(len(possible), -1)
     known = possible.any(axis=0) & _determined(family, stack, codes)
     direction = np.zeros(stack.size) if solution.direction is None else solution.direction
     limit = solution.kind.limit(stack.apply(direction), possible | ~known)

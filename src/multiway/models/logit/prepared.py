@@ -147,7 +147,7 @@ class Prepared:
         if self.family == "binomial":
             stack = Stack(self.design, 1, np.ones(self.coding.size, dtype=bool))
             fit = ResponseFit(Continuation(2, "logit"), stack, self.binary * self.repeats)
-            span, means = self.design.span(fit.face.all(axis=0)), fit.chances[0]
+            span, means = self.design.span(fit.face[0] & fit.face[1]), fit.chances[0]
             predictors, weights = stack.apply(fit.parameters)[0], fit.expected[0] * fit.chances[1]
         else:
             totals, exposures = self.values @ self.counts * self.repeats, self.trials * self.repeats

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def slope_ratios(estimates: Estimates, title: str, is_slope: Sequence[bool]) -> Estimates:
     """The exponentials of some of the coefficients."""
-    kept = np.flatnonzero(is_slope)
+    kept = np.flatnonzero(is_slope).tolist()
     columns = {key: getattr(estimates, key)[kept] for key in ("estimate", "se", "lower", "upper")}
     names = [estimates.names[i] for i in kept]
     return replace(estimates, names=names, **columns).exponentiated(title)
@@ -53,7 +53,7 @@ def coefficient_grid(estimates: Estimates, ratios: Estimates | None, df: float |
 
 def lost_notes(estimates: Estimates) -> list[str]:
     """Name the coefficients that are NaN."""
-    lost = [estimates.names[i] for i in np.flatnonzero(np.isnan(estimates.estimate))]
+    lost = [estimates.names[i] for i in np.flatnonzero(np.isnan(estimates.estimate)).tolist()]
     note = f"no finite estimate for {plural(len(lost), 'coefficient')}: {listing(lost, 8)}"
     return [note] if lost else []
 
