@@ -1,6 +1,7 @@
 """The errors that the library raises. Each message is one line and names the cause."""
 
 from collections.abc import Iterable
+from numbers import Integral, Real
 
 
 class MultiwayError(Exception):
@@ -47,8 +48,28 @@ def check_choice(kind: str, value: str, choices: Iterable[str]) -> None:
 
 def check_level(level: float) -> None:
     """Refuse a confidence level that is not a proportion."""
-    if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
+    _check_proportion("level", level, 0.95)
+
+
+def check_alpha(alpha: float) -> None:
+    """Refuse a significance level that is not a proportion."""
+    _check_proportion("alpha", alpha, 0.05)
+
+
+def _check_proportion(name: str, value: float, usual: float) -> None:
+    if not (isinstance(value, Real) and 0 < value < 1):
+        raise InputError(f"{name} must lie between 0 and 1, such as {usual}, not {value!r}")
+
+
+def check_whole(name: str, value: object, least: int = 1) -> None:
+    """Refuse an option that is not a whole number of at least `least`."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
+def check_seed(seed: int) -> None:
+    """Refuse what cannot seed a generator."""
+    check_whole("seed", seed, 0)
 
 
 def listing(items: Iterable[str], most: int = 12, separator: str = ", ") -> str:

@@ -262,7 +262,7 @@ def test_results_pickle_and_become_json():
         (lambda: c.bidirected([("A", "B", "C")]), {}, "two different variables"),
         (lambda: "[A][B]", {}, "expected constraints"),
         (lambda: c.independence("A", "B"), {"estimator": "gsk"}, "a count that it needs is zero"),
-        (lambda: c.independence("A", "B"), {"starts": 0}, "positive whole number"),
+        (lambda: c.independence("A", "B"), {"starts": 0}, "whole number from 1"),
     ],
 )
 def test_refusals(constraint, options, message):

@@ -101,7 +101,8 @@ def analyze(table: Table, *, response: str | None = None) -> Analysis:
 
         return explain_response(table, response)
     found = search(table)
-    ranking = rank_models(table) if usual_models(table) else None
+    varied = _without_constants(table)
+    ranking = rank_models(varied) if usual_models(varied) else None
     best, title = found.best, f"Best model by BIC: {found.best.model}"
     if ranking and ranking.best.bic < best.bic - 1e-6:
         best = ranking.best
@@ -124,6 +125,12 @@ def analyze(table: Table, *, response: str | None = None) -> Analysis:
         )
     sections.append(Summary("Search among hierarchical models", [found.grid()]))
     return Analysis(table, best, (*meaning, verdict, *reversals), tuple(sections), found, ranking)
+
+
+def _without_constants(table: Table) -> Table:
+    """A variable of one level changes no fit, but would hide that a table is square or ordinal."""
+    names = [name for name, labels in table.levels.items() if len(labels) > 1]
+    return table.complete().margin(names) if 1 < len(names) < len(table.variables) else table
 
 
 def leading_variables(table: Table, most_cells: int) -> Sequence[str]:

@@ -55,7 +55,8 @@ def classical_tests(
 
     Args:
         x: the rows, and `y` the columns and response; by default the last two variables.
-        given: the variables that form strata; by default all the others.
+        given: the variables that form strata; by default none if `y` is named, and otherwise
+            all but the two.
         paired: whether the variables measure one thing repeatedly; by default those tests are
             added if the variables have the same levels.
         probabilities: for a single variable, those to test; by default equal ones.
@@ -81,6 +82,7 @@ def classical_tests(
             return Findings(
                 table.describe(), {"cochran_q": repeated["cochran_q"]()}, notes=table.notes
             )
+    given = () if given is None and y is not None else given
     held = table.axes(given or ())
     free = [v for axis, v in enumerate(table.variables) if axis not in held and v not in (x, y)]
     y = free.pop() if y is None and free else y

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from multiway.arrays import Floats
-from multiway.errors import InputError
+from multiway.errors import InputError, check_alpha, check_whole
 from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.graphs import Names, Vertices, named, skeleton
 from multiway.formula.model import Model
@@ -21,6 +21,7 @@ from multiway.results.fit import Fit
 from multiway.solvers import chordal
 from multiway.solvers.margins import ratio
 from multiway.tables.table import Table, check_table
+from multiway.tables.validation import as_names
 from multiway.text import Grid, Summary, number
 
 MAX_REVERSAL_VARIABLES = 40
@@ -64,7 +65,7 @@ def collapsibility(
         source: a model or a fit, whose graph decides; or a table, in which the independence of
             `over` from each of the two is tested at level `alpha`.
     """
-    over = (over,) if isinstance(over, str) else tuple(over)
+    over = as_names(over)
     if isinstance(source, Table):
         return _by_tests(source, x, y, over, alpha)
     model = source.model if isinstance(source, Fit) else source
@@ -85,7 +86,7 @@ def collapsibility(
 
 def _by_tests(table: Table, x: str, y: str, over: tuple[str, ...], alpha: float) -> Collapsibility:
     check_table(table)
-    _check_alpha(alpha)
+    check_alpha(alpha)
     Vertices(table.variables).statement([x, y], over, ())
     check_array(table.shape)
     findings, p_values = [], []
@@ -167,7 +168,9 @@ def simpson_reversals(table: Table, *, alpha: float = 0.05, most: int | None = 3
         most: how many to give; None for all.
     """
     check_table(table)
-    _check_alpha(alpha)
+    check_alpha(alpha)
+    if most is not None:
+        check_whole("most", most)
     axes = [axis for axis, size in enumerate(table.shape) if 1 < size <= _MOST_LEVELS]
     check_limit("variables", len(axes), MAX_REVERSAL_VARIABLES, "take a margin of the table")
     triples = list(combinations(axes, 3))
@@ -275,11 +278,6 @@ def _explained(
     by_group, spread = (tuple(map(tuple, part.T.tolist())) for part in (shares, mix))
     numbers = float(crude), float(adjusted), by_group, spread
     return Reversal(x, y, given, group, others, outcome, strata, *numbers, explanation)
-
-
-def _check_alpha(alpha: float) -> None:
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha must lie between 0 and 1, not {alpha}")
 
 
 def _percent(share: float) -> str:

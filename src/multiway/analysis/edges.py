@@ -13,7 +13,7 @@ import numpy as np
 
 from multiway.analysis.search import search
 from multiway.arrays import Axes, Floats
-from multiway.errors import InputError, UnsupportedError
+from multiway.errors import UnsupportedError, check_whole
 from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.graphs import skeleton
 from multiway.formula.model import Model
@@ -195,8 +195,7 @@ def edge_stability(
     A survey is resampled by clusters within strata.
     """
     check_table(table)
-    if samples < 1:
-        raise InputError(f"samples must be at least 1, not {samples}")
+    check_whole("samples", samples)
     check_limit("bootstrap samples", samples, MAX_RESAMPLES)
     if table.storage.lazy and not fits_in_array(table.shape):
         raise UnsupportedError("a bootstrap needs the records; collect the lazy frame first")

@@ -3,7 +3,13 @@
 from typing import Any
 
 from multiway.analysis.stepwise import Names, Space, stepwise
-from multiway.errors import InputError, ModelError, UnsupportedError, check_choice
+from multiway.errors import (
+    ModelError,
+    UnsupportedError,
+    check_alpha,
+    check_choice,
+    check_whole,
+)
 from multiway.formula.model import Model
 from multiway.models.fitting import as_model
 from multiway.models.wide import is_wide
@@ -49,13 +55,12 @@ def search(
     check_table(table)
     check_choice("criterion", criterion, CRITERIA)
     check_choice("direction", direction, DIRECTIONS)
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha must lie between 0 and 1, not {alpha}")
-    if max_clique is not None and max_clique < 1:
-        raise InputError(f"max_clique must be at least 1, not {max_clique}")
+    check_alpha(alpha)
+    if max_clique is not None:
+        check_whole("max_clique", max_clique)
     forced, forbidden = _terms(forced, table), _terms(forbidden, table)
     if response is not None:
-        table.axes(response)
+        table.axes([response])
         forced += (tuple(name for name in table.variables if name != response),)
     for term in forbidden:
         if len(term) < 2 or Model(forced).has(term):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from multiway.analysis.stepwise import Move, Scorer, Space
-from multiway.errors import ConvergenceError, InputError, LimitError, check_choice
+from multiway.errors import ConvergenceError, LimitError, check_choice, check_whole
 from multiway.formula.model import Model
 from multiway.limits import check_array
 from multiway.models.fitting import as_model, fit
@@ -65,8 +65,7 @@ def suggest(table: Table, model: Any, *, criterion: str = "bic", most: int = 6) 
     """
     check_table(table)
     check_choice("criterion", criterion, ("aic", "bic"))
-    if most < 1:
-        raise InputError(f"most must be at least 1, not {most!r}")
+    check_whole("most", most)
     model = as_model(model, table)
     table = table.margin([name for name in table.variables if name in model.variables])
     check_array(table.shape)

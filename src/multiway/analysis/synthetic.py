@@ -1,11 +1,10 @@
 """Records drawn from a fitted model."""
 
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from multiway.errors import InputError
+from multiway.errors import InputError, check_seed, check_whole
 from multiway.limits import check_limit
 from multiway.models.product import ProductFamily
 from multiway.results.fit import Fit
@@ -32,8 +31,8 @@ def synthetic_records(
     if not isinstance(fit, Fit):
         raise InputError(f"expected a Fit, not {type(fit).__name__}")
     records = round(fit.n) if records is None else records
-    if not isinstance(records, Integral) or records < 0:
-        raise InputError(f"records must be a whole number, not {records!r}")
+    check_whole("records", records, 0)
+    check_seed(seed)
     table, rng = fit.table, np.random.default_rng(seed)
     check_limit("records", records, MAX_SYNTHETIC_RECORDS, "ask for fewer")
     check_limit("values", records * len(table.shape), MAX_SYNTHETIC_VALUES, "ask for fewer records")

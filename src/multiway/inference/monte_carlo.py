@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from multiway.arrays import Floats
-from multiway.errors import InputError
+from multiway.errors import check_seed, check_whole
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
 from multiway.solvers.parallel import DEFAULT_SEED, in_threads, replicate
@@ -63,12 +63,10 @@ class Simulation:
     most: int = DEFAULT_SAMPLES
 
     def __post_init__(self) -> None:
-        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
-            raise InputError(f"seed must be a whole number from 0 up, not {self.seed!r}")
+        check_seed(self.seed)
         if self.samples is None:
             return
-        if not isinstance(self.samples, int | np.integer) or self.samples < 1:
-            raise InputError(f"samples must be a positive whole number, not {self.samples!r}")
+        check_whole("samples", self.samples)
         check_limit("simulated tables", self.samples, MAX_SAMPLES)
 
     def size(self, cost: float, work: float = WORK) -> int:

@@ -19,6 +19,7 @@ from multiway.limits import check_array, check_limit
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
 from multiway.solvers.parallel import DEFAULT_SEED
+from multiway.tables.binary import without_spare_levels
 from multiway.tables.table import Table, check_table
 
 _SWAPPING = "simulated by swapping within pairs"
@@ -204,6 +205,7 @@ def cochran_q(
     if items < 2 or not table.n:
         raise InputError("Cochran's Q needs records that are complete on two or more variables")
     check_limit("items", items, MAX_CONTRASTS)
+    table = without_spare_levels(table, table.variables)
     labels, places, _, pairing = common_scale(table)
     if len(labels) > 2:
         raise InputError(f"Cochran's Q needs the same two levels throughout, not {listing(labels)}")

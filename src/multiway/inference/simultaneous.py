@@ -1,7 +1,7 @@
 """Simultaneous marginal homogeneity of many binary items."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -26,6 +26,7 @@ from multiway.results.test import Test, Tests
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.solvers.tangent import totals_by
+from multiway.tables.binary import without_spare_levels
 from multiway.tables.storage import row_keys
 from multiway.tables.table import Table, check_table
 from multiway.text import Grid, Summary, number, plural
@@ -137,6 +138,7 @@ def simultaneous_homogeneity(
         raise UnsupportedError(
             "with structural zeros, use fit_marginal and constraints.homogeneity"
         )
+    used = without_spare_levels(used, used.variables)
     coding = _Coding(used, items, group)
     sample = coding.sample()
     what = plural(len(items), "item") + (f" across {group}" if group else "")
@@ -160,13 +162,7 @@ def simultaneous_homogeneity(
 
 
 def _items(table: Table, pairs: Any, group: str | None) -> list[tuple[str, ...]]:
-    listed = (
-        pairs
-        if isinstance(pairs, list | tuple)
-        else [pairs]
-        if isinstance(pairs, str)
-        else [*pairs]
-    )
+    listed = pairs if isinstance(pairs, Iterable) and not isinstance(pairs, str) else [pairs]
     items = [tuple(table.variables[axis] for axis in table.axes(item)) for item in listed]
     if not items or any(len(item) != (1 if group else 2) for item in items):
         raise InputError(

@@ -10,7 +10,7 @@ from operator import getitem
 
 from multiway.files import written_whole
 from multiway.limits import fits_in_array
-from multiway.tables.table import Table
+from multiway.tables.table import Table, check_table
 
 _FORMULA = re.compile(r"'*[\s]*[=+\-@＝＋－＠]|'*[\t\r]")
 _SIGNED_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -22,6 +22,8 @@ def write_csv(table: Table, path: str | os.PathLike[str]) -> None:
     A label that a spreadsheet would run as a formula gets a leading apostrophe, which `read`
     takes off again.
     """
+    if not isinstance(table, Table):
+        check_table(table)
     write_rows(table_rows(table), path)
 
 

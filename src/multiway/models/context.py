@@ -12,7 +12,7 @@ from multiway.limits import check_limit
 from multiway.models.fitting import as_model, fit
 from multiway.results.fit import Fit
 from multiway.tables.table import Table, check_table
-from multiway.tables.validation import level_code
+from multiway.tables.validation import as_names, level_code
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -33,7 +33,8 @@ def context_independence(
     check_table(table)
     if not isinstance(where, Mapping) or not where:
         raise InputError("where= gives the context as variables with levels, as in {'Dept': 'A'}")
-    others = [*where, *([given] if isinstance(given, str) else given)]
+    others = [*where, *as_names(given)]
+    table.axes([x, y])
     Vertices(table.variables).statement(x, y, others)
     names = [name for name in table.variables if name in (x, y, *others)]
     terms = []
@@ -56,7 +57,9 @@ def fit_split(
         otherwise: the model of the levels that are not listed.
     """
     check_table(table)
-    table.axes(by)
+    table.axes([by])
+    if not isinstance(models, Mapping):
+        raise InputError(f"give a model by level of {by}, as in {{'A': 'mutual'}}")
     rest = table.margin([name for name in table.variables if name != by])
     chosen: dict[str, Model] = {}
     for levels, model in models.items():

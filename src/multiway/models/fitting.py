@@ -16,6 +16,7 @@ from multiway.models.wide import fit_wide, is_wide
 from multiway.results.fit import Fit
 from multiway.solvers.margins import margin
 from multiway.tables.table import Table, check_table
+from multiway.tables.validation import as_names
 
 SAMPLING_SCHEMES = ("poisson", "multinomial", "product-multinomial")
 
@@ -63,8 +64,10 @@ def fit(
             fit(table, model, score_weights=score_weights, **design, **terms), estimator
         )
     check_table(table)
-    fixed = [fixed] if isinstance(fixed, str) else list(fixed)
+    fixed = list(as_names(fixed))
     table.axes(fixed)
+    if not isinstance(covariates, Mapping | None):
+        raise InputError("covariates= maps each name in the model to its cell values")
     if isinstance(model, ChainGraph) or (_is_graph(model) and (model.is_directed() or blocks)):
         from multiway.models.directed import fit_directed
 

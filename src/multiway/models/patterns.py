@@ -93,7 +93,8 @@ class PatternFamily(ModelFamily):
         """The p-value of the divergence, or of its fall to `larger`, from refitted samples."""
         try:
             self.table.require_whole_counts("the parametric bootstrap")
-            if simulation is None and refit_cost(self) > MAX_REFIT_COST:
+            cost = refit_cost(self) + (0 if larger is None else refit_cost(larger))
+            if simulation is None and cost > MAX_REFIT_COST:
                 return PValue(None, "chi-squared is unsafe here, and a bootstrap too slow unasked")
             return bootstrap_p(self, power, larger, simulation or Simulation())
         except (UnsupportedError, LimitError) as reason:

@@ -1,5 +1,7 @@
 """The Cressie-Read power divergences between counts and expected counts."""
 
+from numbers import Real
+
 import numpy as np
 
 from multiway.arrays import Floats
@@ -25,8 +27,8 @@ def power_of(statistic: str | float) -> float:
     if isinstance(statistic, str):
         check_choice("statistic", statistic, POWERS)
         return POWERS[statistic]
-    if not np.isfinite(statistic):
-        raise InputError(f"the power of a divergence must be finite, not {statistic}")
+    if not (isinstance(statistic, Real) and np.isfinite(float(statistic))):
+        raise InputError(f"the power of a divergence must be finite, not {statistic!r}")
     return float(statistic)
 
 

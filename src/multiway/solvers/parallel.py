@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from multiway.errors import InputError, check_seed
 from multiway.progress import tracked
 
 Item = TypeVar("Item")
@@ -44,7 +45,13 @@ def replicate(
 
     With a process or cluster executor `work` must pickle.
     """
-    root = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
-    streams = [np.random.default_rng(child) for child in root.spawn(times)]
+    if not (executor is None or hasattr(executor, "map")):
+        raise InputError(
+            f"executor must be one of concurrent.futures, or like it, not {executor!r}"
+        )
+    if not isinstance(seed, np.random.SeedSequence):
+        check_seed(seed)
+        seed = np.random.SeedSequence(seed)
+    streams = [np.random.default_rng(child) for child in seed.spawn(times)]
     outcomes = map(work, streams) if executor is None else executor.map(work, streams)
     return list(tracked(outcomes, description, times))

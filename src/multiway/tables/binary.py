@@ -1,6 +1,7 @@
 """Variables coded 1/0, yes/no or true/false, in any letter case."""
 
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
@@ -18,6 +19,17 @@ _TRUTH = {
 def truth(label: str) -> bool | None:
     """Whether a label says yes or no; None if it says neither."""
     return _TRUTH.get(label.strip().casefold())
+
+
+def without_spare_levels(table: Table, variables: Iterable[str]) -> Table:
+    """For methods of binary variables: one with more than two levels loses the empty ones."""
+    for variable in variables:
+        labels = table.levels[variable]
+        if len(labels) > 2 and 0 < (seen := table.margin(variable).counts > 0).sum() <= 2:
+            kept = labels[seen.argmax()]
+            # Merging, unlike selecting, keeps the records that have a gap here.
+            table = table.merge(variable, {kept: [kept, *compress(labels, ~seen)]})
+    return table
 
 
 def binary_values(table: Table, variable: str, kind: str, advice: str = "") -> Integers:

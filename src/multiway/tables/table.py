@@ -162,7 +162,7 @@ class Table(Summarised):
 
     def axes(self, variables: str | Iterable[str]) -> Axes:
         """The axis numbers of some variables, each of which must exist and be named once."""
-        names = [variables] if isinstance(variables, str) else list(variables)
+        names = _flatten([variables])
         for name in names:
             if not isinstance(name, str) or name not in self._axes:
                 raise InputError(unknown_name("variable", name, self._levels))

@@ -33,6 +33,15 @@ def checked_levels(levels: Mapping[str, Iterable[object]]) -> Levels:
     return checked
 
 
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """One name or several, as a tuple."""
+    listed = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
+    for name in listed:
+        if not isinstance(name, str):
+            raise InputError(f"variables are given by name, not as {name!r}")
+    return listed
+
+
 def check_distinct(kind: str, names: Sequence[str]) -> None:
     """Refuse a name that is given twice."""
     if len(set(names)) < len(names):

@@ -18,6 +18,7 @@ from multiway.results.base import Result, plain
 from multiway.results.test import Test
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table
+from multiway.tables.validation import as_names
 from multiway.text import Grid, Summary, number, probability
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def choose_classes(
     """
     check_count("classes", most, MAX_CLASSES)
     simulation = Simulation(samples or None, seed, executor)
-    names = [covariates] if isinstance(covariates, str) else list(covariates)
+    names = list(as_names(covariates))
     fits, notes = [], []
     for classes in tracked(range(1, most + 1), "Fitting classes"):
         fit = latent_class(

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import entr
 
 from multiway.arrays import Floats
-from multiway.errors import InputError, listing
+from multiway.errors import check_seed, check_whole, listing
 from multiway.inference.monte_carlo import Simulation
 from multiway.limits import MAX_PARAMETERS, check_limit
 from multiway.models.latent_class.family import LatentClassFamily
@@ -21,6 +21,7 @@ from multiway.results.test import Test
 from multiway.solvers.mixture_information import pair_residuals
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table, check_table
+from multiway.tables.validation import as_names
 from multiway.text import Grid, in_words, plural
 
 if TYPE_CHECKING:
@@ -55,8 +56,8 @@ def latent_class(
     check_table(table)
     refuse_structural_zeros(table, "the latent class model")
     check_count("classes", classes, MAX_CLASSES)
-    Simulation(seed=seed)
-    names = [covariates] if isinstance(covariates, str) else list(covariates)
+    check_seed(seed)
+    names = list(as_names(covariates))
     layout = Layout.checked(table, names, scores or {})
     data = layout.responses
     if starts is None:
@@ -72,8 +73,7 @@ def latent_class(
 
 def check_count(name: str, value: int, limit: int) -> None:
     """Refuse what is not a whole number from 1 to `limit`."""
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{name} must be a whole number from 1 up, not {value!r}")
+    check_whole(name, value)
     check_limit(name, int(value), limit)
 
 

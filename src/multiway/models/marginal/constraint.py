@@ -13,7 +13,6 @@ from scipy import sparse
 from scipy.linalg import orth
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.errors import InputError
 from multiway.limits import check_limit
 from multiway.solvers.restrictions import Contrasts, Matrix, Restriction, annihilator, dense
 from multiway.solvers.splits import splits
@@ -211,15 +210,6 @@ def bounded(quantities: Contrasts, sign: float = 1.0) -> Contrasts:
     """The restriction that the quantities, times `sign`, are not negative."""
     contrasts, offset = sign * quantities.contrasts, sign * quantities.offset
     return Contrasts(contrasts, quantities.sums, offset, log=quantities.log, inequality=True)
-
-
-def as_names(names: Names) -> tuple[str, ...]:
-    """One name or several, as a tuple."""
-    listed = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
-    for name in listed:
-        if not isinstance(name, str):
-            raise InputError(f"variables are given by name, not as {name!r}")
-    return listed
 
 
 def in_strata(names: Sequence[str], strata: Side) -> list[str]:

@@ -47,6 +47,10 @@ class EstimatedFit(Fit):
 
     def estimator_test(self) -> Test:
         """The test of fit by `statistic`."""
+        return self._estimator_test
+
+    @cached_property
+    def _estimator_test(self) -> Test:
         family = getattr(self.family, "core", self.family)
         name, power = ESTIMATORS[self.estimator]
         if self.estimator == "gsk" and not self.table.weighted:

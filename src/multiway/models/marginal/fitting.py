@@ -12,13 +12,14 @@ from multiway.errors import (
     ModelError,
     UnsupportedError,
     check_choice,
+    check_seed,
+    check_whole,
     listing,
 )
 from multiway.inference.layout import common_scale
-from multiway.inference.monte_carlo import Simulation
 from multiway.limits import check_array, check_limit, fits_in_array
 from multiway.models.fitting import SAMPLING_SCHEMES, as_model, fit
-from multiway.models.marginal.constraint import Constraint, Names, as_names
+from multiway.models.marginal.constraint import Constraint, Names
 from multiway.models.marginal.estimators import ESTIMATORS
 from multiway.models.marginal.family import MarginalFamily, SpreadFamily
 from multiway.models.marginal.least_squares import LeastSquaresFamily, NeymanFamily
@@ -28,6 +29,7 @@ from multiway.models.marginal.result import MarginalFit
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.storage import MISSING, Listed
 from multiway.tables.table import Table, check_table
+from multiway.tables.validation import as_names
 
 MAX_STARTS = 10_000
 
@@ -123,10 +125,9 @@ def _listed(constraints: Iterable[Any]) -> tuple[Constraint, ...]:
 
 
 def _check_starts(starts: int | None, seed: int) -> None:
-    Simulation(seed=seed)
+    check_seed(seed)
     if starts is not None:
-        if not isinstance(starts, int | np.integer) or starts < 1:
-            raise InputError(f"starts must be a positive whole number, not {starts!r}")
+        check_whole("starts", starts)
         check_limit("starts", starts, MAX_STARTS)
 
 

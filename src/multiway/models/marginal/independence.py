@@ -8,8 +8,9 @@ from typing import Any
 from multiway.errors import InputError, ModelError
 from multiway.formula.graphs import node_names
 from multiway.limits import check_limit
-from multiway.models.marginal.constraint import Constraint, Names, Part, Scope, as_names, stacked
+from multiway.models.marginal.constraint import Constraint, Names, Part, Scope, stacked
 from multiway.solvers.restrictions import Contrasts
+from multiway.tables.validation import as_names
 
 MAX_BIDIRECTED = 12
 """Variables in a bidirected graph: each subset of them may be a constraint."""

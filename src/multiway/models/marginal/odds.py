@@ -16,7 +16,6 @@ from multiway.models.marginal.constraint import (
     Scope,
     Scores,
     Side,
-    as_names,
     at_each_level,
     bounded,
     in_strata,
@@ -25,6 +24,7 @@ from multiway.models.marginal.constraint import (
 from multiway.models.marginal.covariates import Covariates, covariates
 from multiway.solvers.restrictions import Contrasts
 from multiway.solvers.splits import split_kinds
+from multiway.tables.validation import as_names
 
 MODELS = {
     "zero": "are zero",

@@ -18,7 +18,6 @@ from multiway.models.marginal.constraint import (
     Scope,
     Scores,
     Side,
-    as_names,
     at_each_level,
     bounded,
     in_strata,
@@ -29,6 +28,7 @@ from multiway.models.marginal.covariates import covariates
 from multiway.models.marginal.odds import odds_ratios
 from multiway.solvers.restrictions import Contrasts, dense
 from multiway.solvers.splits import KINDS, splits
+from multiway.tables.validation import as_names
 from multiway.text import in_words
 
 LOGIT_KINDS = (*KINDS, "cumulative", "baseline")

@@ -14,6 +14,7 @@ from multiway.models.recapture.histories import Histories, tabulate_lists
 from multiway.models.recapture.ranking import RecaptureRanking, describe
 from multiway.models.recapture.terms import HETEROGENEITY, Terms
 from multiway.tables.table import Table
+from multiway.tables.validation import as_names
 
 # The names of Otis and others, and their plain equivalents: a model and its heterogeneity.
 _NAMED = {
@@ -60,7 +61,7 @@ def recapture(
     check_level(level)
     check_choice("criterion", criterion, ("bic", "aic"))
     data = tabulate_lists(table) if isinstance(table, Mapping) else table
-    histories = Histories.checked(data, [by] if isinstance(by, str) else list(by))
+    histories = Histories.checked(data, list(as_names(by)))
     if model is None and heterogeneity is None and not constrained:
         return RecaptureRanking(histories, order, criterion, level)
     if order is not None:

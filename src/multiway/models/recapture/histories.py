@@ -12,7 +12,7 @@ from multiway.arrays import Axes, Floats, Integers, Mask
 from multiway.errors import InputError, UnsupportedError
 from multiway.limits import check_array, check_limit
 from multiway.solvers.margins import spread_margin
-from multiway.tables.binary import binary_labels, binary_values, truth
+from multiway.tables.binary import binary_labels, binary_values, truth, without_spare_levels
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table, check_table
 from multiway.tables.validation import cell_name, checked_levels
@@ -73,6 +73,7 @@ class Histories:
             )
         strata = tuple(sorted(table.axes(by)))
         lists = [name for name in table.variables if name not in by]
+        table = without_spare_levels(table, lists)
         advice = "if it is a stratum, name it with by= or --by"
         values = [binary_values(table, name, "list", advice) for name in lists]
         if len(lists) < 2:

@@ -48,7 +48,7 @@ def command(
         table,
         x,
         y,
-        given=[] if given is None and y is not None else given,
+        given=given,
         probabilities=None if probabilities is None else _numbers("--probabilities", probabilities),
         scores={str(name): _numbers("--scores", values) for name, values in by_name},
         **options,
