@@ -6,7 +6,6 @@ from .analysis.association_plots import layer_plot as layer_plot
 from .analysis.association_plots import score_plot as score_plot
 from .analysis.classical import classical_tests as classical_tests
 from .analysis.collapsibility import collapsibility as collapsibility
-from .analysis.collapsibility import simpson_reversals as simpson_reversals
 from .analysis.comparison import compare as compare
 from .analysis.displays import agreement_chart as agreement_chart
 from .analysis.displays import association_plot as association_plot
@@ -40,6 +39,7 @@ from .analysis.partitions import k_way_tests as k_way_tests
 from .analysis.partitions import partial_associations as partial_associations
 from .analysis.partitions import partition as partition
 from .analysis.response_plots import effect_plot as effect_plot
+from .analysis.reversals import simpson_reversals as simpson_reversals
 from .analysis.search import search as search
 from .analysis.suggestions import suggest as suggest
 from .analysis.synthetic import synthetic_records as synthetic_records

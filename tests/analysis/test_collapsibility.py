@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import multiway as mw
-from multiway.analysis.collapsibility import collapsibility, simpson_reversals
+from multiway.analysis.collapsibility import collapsibility
+from multiway.analysis.reversals import simpson_reversals
 from tests.reference import table_of
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from multiway.analysis import plain_words
-from multiway.analysis.collapsibility import simpson_reversals
 from multiway.analysis.comparison import Comparison
 from multiway.analysis.model_families import rank_models, usual_models
+from multiway.analysis.reversals import simpson_reversals
 from multiway.analysis.search import search
 from multiway.errors import InputError
 from multiway.limits import fits_in_array

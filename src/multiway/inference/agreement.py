@@ -7,8 +7,8 @@ from multiway.arrays import Floats
 from multiway.errors import InputError, check_choice, listing
 from multiway.inference import measure_functions
 from multiway.inference.delta import delta_estimate
-from multiway.inference.layout import Square, square
 from multiway.inference.measure_functions import Graded
+from multiway.inference.square import Square, square
 from multiway.results.estimate import Estimate
 from multiway.tables.table import Table
 

@@ -11,9 +11,9 @@ from scipy.special import betainc, chdtri
 from multiway.arrays import Floats, Integers
 from multiway.errors import InputError, UnsupportedError, listing
 from multiway.inference.delta import MAX_CONTRASTS, check_contrasts, wald_test, whitener
-from multiway.inference.layout import Square, common_scale, square
 from multiway.inference.monte_carlo import Simulation
 from multiway.inference.reference import Null, Reference, untestable
+from multiway.inference.square import Square, common_scale, square
 from multiway.inference.trust import trusts_chi_squared
 from multiway.limits import check_array, check_limit
 from multiway.results.p_value import PValue, chi_squared_tail

@@ -14,10 +14,11 @@ from multiway.arrays import Floats, Integers
 from multiway.errors import InputError, UnsupportedError, check_choice, check_level, listing
 from multiway.inference.delta import wald_test
 from multiway.inference.item_samples import ItemSample, PairedItems, TwoSampleItems
-from multiway.inference.layout import affirmative, common_scale
+from multiway.inference.layout import affirmative
 from multiway.inference.monte_carlo import Simulation, counted_p, with_ties
 from multiway.inference.reference import METHODS, Null, Reference
 from multiway.inference.sampling import covariance, design_df
+from multiway.inference.square import common_scale
 from multiway.limits import check_array, check_limit
 from multiway.results.base import plain
 from multiway.results.estimate import Estimates

@@ -16,7 +16,7 @@ from multiway.errors import (
     check_whole,
     listing,
 )
-from multiway.inference.layout import common_scale
+from multiway.inference.square import common_scale
 from multiway.limits import check_array, check_limit, fits_in_array
 from multiway.models.fitting import SAMPLING_SCHEMES, as_model, fit
 from multiway.models.marginal.constraint import Constraint, Names

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from multiway.arrays import Floats
 from multiway.errors import InputError, ModelError, check_choice
-from multiway.inference.layout import common_scale
+from multiway.inference.square import common_scale
 from multiway.models.marginal.constraint import (
     Constraint,
     Names,

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import ConvergenceError, ModelError
-from multiway.inference.layout import common_scale
+from multiway.inference.square import common_scale
 from multiway.models.marginal.constraint import Constraint, Part, Scope
 from multiway.results.zeros import occupied_levels
 from multiway.solvers.constrained import Solution, minimise

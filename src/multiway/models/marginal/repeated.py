@@ -10,7 +10,8 @@ from scipy import sparse
 from multiway.arrays import Floats, Integers
 from multiway.errors import InputError, ModelError, check_choice, listing
 from multiway.formula.model import quoted
-from multiway.inference.layout import affirmative, common_scale, level_number
+from multiway.inference.layout import affirmative, level_number
+from multiway.inference.square import common_scale
 from multiway.models.marginal.constraint import (
     Constraint,
     Names,

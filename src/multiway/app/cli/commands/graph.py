@@ -108,9 +108,10 @@ def _answers(
     evidence: bool,
     margin: list[str] | None,
 ) -> "dict[str, Result]":
-    from multiway.analysis.collapsibility import Reversals, collapsibility, simpson_reversals
+    from multiway.analysis.collapsibility import collapsibility
     from multiway.analysis.edges import edge_evidence
     from multiway.analysis.graph_reading import read_graph, statement_of
+    from multiway.analysis.reversals import Reversals, simpson_reversals
     from multiway.results.sections import CellList
 
     asked = [statement_of(text, fitted.table.levels) for text in implies]
