@@ -39,13 +39,16 @@ def effects(
     count = sum(math.prod(len(listed[axis]) for axis in term) for term in model_terms)
     check_contrasts(count, design.n_parameters)
 
-    labels = [[f"{name}[{label}]" for label in levels] for name, levels in table.levels.items()]
+    labels = [
+        [f"{name}[{levels[code]}]" for code in codes]
+        for (name, levels), codes in zip(table.levels.items(), listed, strict=True)
+    ]
     names, rows = [], np.full((count, len(labels)), _ABSENT)
     for term in model_terms:
         cells = list(product(*(listed[axis] for axis in term)))
         if cells:
             rows[len(names) : len(names) + len(cells), list(term)] = cells
-        names += (":".join(labels[a][i] for a, i in zip(term, c, strict=True)) for c in cells)
+        names += map(":".join, product(*(labels[axis] for axis in term)))
     names[0] = "intercept"
 
     matrix = np.ones((count, design.n_parameters))

@@ -97,6 +97,8 @@ class Span:
 
     def null_space(self) -> Floats:
         """Columns spanning the parameter changes that move none of these cells."""
+        if self.surely_full_rank:
+            return np.zeros((self.design.n_parameters, 0))
         return self._factor.null_space()
 
     def directions_within(self, outer: "Span") -> Floats:
