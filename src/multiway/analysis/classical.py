@@ -12,7 +12,7 @@ from multiway.inference.fisher import fisher_exact
 from multiway.inference.goodness_of_fit import goodness_of_fit
 from multiway.inference.homogeneity import breslow_day, woolf, zelen
 from multiway.inference.independence import independence
-from multiway.inference.layout import Layout, Names, Scores, affirmative, lay_out
+from multiway.inference.layout import Layout, Names, Scores, lay_out
 from multiway.inference.monte_carlo import Simulation
 from multiway.inference.paired import bhapkar, cochran_q, mcnemar, stuart_maxwell
 from multiway.inference.stratified import cmh, cochran_armitage, linear_by_linear
@@ -26,6 +26,7 @@ from multiway.results.findings import Findings
 from multiway.results.test import Test
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.solvers.surprise import independent_means
+from multiway.tables.binary import affirmative
 from multiway.tables.table import Table, check_table
 
 _Plan = dict[str, Callable[[], Test | Estimate]]

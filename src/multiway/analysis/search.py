@@ -12,7 +12,7 @@ from multiway.errors import (
 )
 from multiway.formula.model import Model
 from multiway.models.fitting import as_model
-from multiway.models.wide import is_wide
+from multiway.models.product import is_wide
 from multiway.results.search import Search
 from multiway.tables.table import Table, check_table
 

@@ -10,7 +10,6 @@ import numpy as np
 from multiway.arrays import Floats
 from multiway.errors import InputError, listing
 from multiway.inference.divergence_test import divergence_test, statistic_name
-from multiway.inference.layout import level_number
 from multiway.inference.monte_carlo import Simulation
 from multiway.inference.reference import Reference
 from multiway.results.p_value import PValue
@@ -20,7 +19,7 @@ from multiway.solvers.divergence import power_of
 from multiway.solvers.fibre import Fibre
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table, check_table
-from multiway.tables.validation import cell_name
+from multiway.tables.validation import cell_name, level_code
 from multiway.text import in_words, number
 
 _ROUNDING = 0.0101  # probabilities typed to two places may miss a total of 1 by this much
@@ -113,7 +112,7 @@ def _by_cell(table: Table, probabilities: Any) -> Floats:
                 "or take a margin first"
             )
         place = tuple(
-            level_number(table, *pair) for pair in zip(table.variables, named, strict=True)
+            level_code(table.levels, *pair) for pair in zip(table.variables, named, strict=True)
         )
         values[place] = _numbers(value)
     return values.reshape(-1)

@@ -10,8 +10,7 @@ import numpy as np
 from multiway.arrays import Floats
 from multiway.errors import InputError, UnsupportedError, listing, unknown_name
 from multiway.solvers.fourfold import informative
-from multiway.tables.binary import truth
-from multiway.tables.table import Table, check_table
+from multiway.tables.table import Table, check_complete, check_table
 from multiway.text import in_words, number
 
 Names: TypeAlias = str | Iterable[str]
@@ -132,20 +131,6 @@ def lay_out(table: Table, x: str | None, y: str | None, given: Names | None = ()
     y = others.pop(0) if y is None else y
     held = others if given is None else held
     margin = table.margin(*held, x, y)
-    if not margin.n:
-        raise InputError(f"no record is complete on {in_words(margin.variables)}")
+    check_complete(margin)
     summed = [f"summed over {listing(others)}"] if others and given is not None else []
     return Layout(margin, x, y, tuple(held), (*margin.notes, *summed))
-
-
-def affirmative(labels: Sequence[str]) -> str | None:
-    """The level called yes, true or 1, if there is one."""
-    return next((label for label in labels if truth(label)), None)
-
-
-def level_number(table: Table, name: str, label: object) -> int:
-    """The place of a level."""
-    labels = table.levels[name]
-    if str(label) not in labels:
-        raise InputError(unknown_name(f"level of {name}", label, labels))
-    return labels.index(str(label))

@@ -14,7 +14,6 @@ from multiway.arrays import Floats, Integers
 from multiway.errors import InputError, UnsupportedError, check_choice, check_level, listing
 from multiway.inference.delta import wald_test
 from multiway.inference.item_samples import ItemSample, PairedItems, TwoSampleItems
-from multiway.inference.layout import affirmative
 from multiway.inference.monte_carlo import Simulation, counted_p, with_ties
 from multiway.inference.reference import METHODS, Null, Reference
 from multiway.inference.sampling import covariance, design_df
@@ -27,9 +26,9 @@ from multiway.results.test import Test, Tests
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.solvers.tangent import totals_by
-from multiway.tables.binary import without_spare_levels
+from multiway.tables.binary import affirmative, without_spare_levels
 from multiway.tables.storage import row_keys
-from multiway.tables.table import Table, check_table
+from multiway.tables.table import Table, check_complete, check_table
 from multiway.text import Grid, Summary, number, plural
 
 STATISTICS = {"lr": "likelihood ratio", "score": "score", "wald": "Wald", "pooled": "pooled Wald"}
@@ -133,8 +132,7 @@ def simultaneous_homogeneity(
     check_level(level)
     simulation, items = Simulation(samples, seed, executor), _items(table, pairs, group)
     used = table.margin(*dict.fromkeys(name for item in items for name in item), group or ())
-    if not used.n:
-        raise InputError(f"no record is complete on {listing(used.variables)}")
+    check_complete(used)
     if used.structural_zeros is not None and statistic in ("lr", "score"):
         raise UnsupportedError(
             "with structural zeros, use fit_marginal and constraints.homogeneity"

@@ -8,13 +8,15 @@ from multiway.arrays import Floats
 from multiway.errors import UnsupportedError, check_choice, check_level
 from multiway.inference import score_intervals
 from multiway.inference.delta import NO_SPREAD, standard_error, wald_method
-from multiway.inference.layout import Layout, Names, affirmative, lay_out, level_number
+from multiway.inference.layout import Layout, Names, lay_out
 from multiway.inference.measure_functions import mantel_haenszel
 from multiway.inference.sampling import design_df
 from multiway.results.estimate import Estimate, wald_interval
 from multiway.solvers.fourfold import fourfold_cells, informative
 from multiway.solvers.noncentral import ConditionalSum
+from multiway.tables.binary import affirmative
 from multiway.tables.table import Table
+from multiway.tables.validation import level_code
 
 _POOLED_VARIANCES = {
     "odds_ratio": "Robins-Breslow-Greenland",
@@ -99,8 +101,8 @@ def _effect(
     check_level(level)
     layout.complete(f"the {effect.replace('_', ' ')}")
     table, x, y = layout.table, layout.x, layout.y
-    row = 0 if exposed is None else level_number(table, x, exposed)
-    column = 0 if event is None else level_number(table, y, event)
+    row = 0 if exposed is None else level_code(table.levels, x, exposed)
+    column = 0 if event is None else level_code(table.levels, y, event)
     turned = np.s_[:, :: 1 - 2 * row, :: 1 - 2 * column]
     strata = layout.strata[turned]
     name = f"{effect.replace('_', ' ').capitalize()} of {layout}"

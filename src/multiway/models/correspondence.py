@@ -13,7 +13,7 @@ from multiway.errors import InputError, check_choice, listing
 from multiway.limits import check_limit
 from multiway.results.base import Result, plain
 from multiway.solvers.low_rank import first_negative
-from multiway.tables.table import Table, check_table
+from multiway.tables.table import Table, check_complete, check_table
 from multiway.text import Grid, Summary, in_words, number
 
 if TYPE_CHECKING:
@@ -220,7 +220,7 @@ def _simple(table: Table, down: Sequence[str], across: Sequence[str]) -> Corresp
     sizes = [math.prod(len(table.levels[name]) for name in side) for side in (down, across)]
     check_limit("combinations of levels", max(sizes), MAX_STACKED, "use fewer variables")
     check_limit("levels on the shorter side", min(sizes), MAX_POINTS, "merge levels")
-    _check_records(table)
+    check_complete(table)
     sides = {
         ":".join(side): [":".join(cell) for cell in product(*map(table.levels.__getitem__, side))]
         for side in (down, across)
@@ -245,7 +245,7 @@ def _simple(table: Table, down: Sequence[str], across: Sequence[str]) -> Corresp
 
 def _multiple(table: Table) -> MultipleCorrespondence:
     check_limit("levels in all", sum(table.shape), MAX_POINTS, "use fewer variables")
-    _check_records(table)
+    check_complete(table)
     burt = _burt_table(table)
     occupied = burt.diagonal() > 0
     seen = np.split(occupied, np.cumsum(table.shape)[:-1])
@@ -293,11 +293,6 @@ def _burt_table(table: Table) -> Floats:
         indicators[codes[:, first : first + block] + starts, np.arange(len(roots))] = roots
         burt += indicators @ indicators.T
     return burt
-
-
-def _check_records(table: Table) -> None:
-    if not table.total:
-        raise InputError(f"no record is complete on {listing(table.variables)}")
 
 
 def _chosen(labels: Sequence[str], mask: Mask) -> tuple[str, ...]:

@@ -12,10 +12,11 @@ from multiway.formula.model import Model
 from multiway.formula.parser import parse
 from multiway.models.hierarchical import HierarchicalFamily
 from multiway.models.loglinear import LoglinearFit
-from multiway.models.wide import fit_wide, is_wide
+from multiway.models.product import is_wide
+from multiway.models.wide import fit_wide
 from multiway.results.fit import Fit
 from multiway.solvers.margins import margin
-from multiway.tables.table import Table, check_table
+from multiway.tables.table import Table, check_complete, check_table
 from multiway.tables.validation import as_names
 
 SAMPLING_SCHEMES = ("poisson", "multinomial", "product-multinomial")
@@ -96,8 +97,7 @@ def fit(
     if is_wide(used):
         _refuse_options("a wide table", fixed=fixed or None, offset=offset)
         return fit_wide(used, model, notes=notes)
-    if not used.n:
-        raise InputError(f"no record is complete on {listing(used.variables)}")
+    check_complete(used)
     generators = [used.axes(generator) for generator in model.generators]
     family = HierarchicalFamily(used, generators, offset=flat_offset, fixed=fixed_axes)
     return LoglinearFit(model, family, notes)
@@ -120,6 +120,13 @@ def as_model(model: Any, table: Table, covariates: Iterable[str] = ()) -> Model:
         )
     table.axes(model.variables)
     return model
+
+
+def check_sampling(sampling: str, has_fixed_margin: bool) -> None:
+    """Refuse an unknown sampling scheme, or one that does not go with `fixed`."""
+    check_choice("sampling scheme", sampling, SAMPLING_SCHEMES)
+    if has_fixed_margin != (sampling == "product-multinomial"):
+        raise InputError("a fixed margin and product-multinomial sampling go together")
 
 
 def _is_graph(model: Any) -> bool:
@@ -146,9 +153,7 @@ def _on_variables(
 
 def _fixed_axes(table: Table, model: Model, sampling: str | None, fixed: list[str]) -> Axes | None:
     sampling = sampling or ("product-multinomial" if fixed else "poisson")
-    check_choice("sampling scheme", sampling, SAMPLING_SCHEMES)
-    if bool(fixed) != (sampling == "product-multinomial"):
-        raise InputError("a fixed margin and product-multinomial sampling go together")
+    check_sampling(sampling, bool(fixed))
     if fixed and not (set(fixed) <= set(table.variables) if model.terms else model.has(fixed)):
         raise ModelError(
             f"sampling fixed the margin [{','.join(fixed)}], so the model must contain that term"

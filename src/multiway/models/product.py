@@ -18,7 +18,7 @@ from multiway.solvers.factorisation import Factorisation
 from multiway.solvers.junction import Product
 from multiway.tables.cliques import Cliques
 from multiway.tables.storage import Listed, code_type, row_keys
-from multiway.tables.table import Table
+from multiway.tables.table import Table, check_complete
 
 if TYPE_CHECKING:
     from multiway.tables.lazy import LazyStorage
@@ -41,8 +41,7 @@ def usable(table: Table) -> Table:
     """A wide table with all its records; any other without the incomplete ones."""
     if is_wide(table):
         return table
-    if not table.n:
-        raise InputError(f"no record is complete on {listing(table.variables)}")
+    check_complete(table)
     return table.complete()
 
 

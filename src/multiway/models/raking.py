@@ -18,7 +18,7 @@ from multiway.solvers.margins import margin, ratio
 from multiway.solvers.raking import UnreachableError, raked
 from multiway.tables.storage import Listed
 from multiway.tables.survey import Survey
-from multiway.tables.table import Table, check_table
+from multiway.tables.table import Table, check_complete, check_table
 from multiway.tables.validation import cell_name
 from multiway.text import Summary, number, plural
 
@@ -152,8 +152,7 @@ def rake(table: Table, targets: Any) -> RakedTable:
         raise InputError("rake needs at least one target, such as {'Sex': {'F': 52, 'M': 48}}")
     for first, second in combinations(wanted, 2):
         _check_agreement(first, second)
-    if not table.n:
-        raise InputError(f"no record is complete on {listing(table.variables)}")
+    check_complete(table)
     variables = [name for name in table.variables if any(name in t.levels for t in wanted)]
     rows, axes = table.storage.listed().complete(), table.axes(variables)
     seed = Table.from_storage(rows.margin(axes), {name: table.levels[name] for name in variables})

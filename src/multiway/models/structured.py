@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from multiway.arrays import Axes, Floats
-from multiway.errors import InputError, ModelError, check_choice, listing
+from multiway.errors import ModelError, check_choice, listing
 from multiway.formula.model import Model, Term
 from multiway.limits import check_array
 from multiway.models.linear_terms import StructuredFamily, StructuredFit, check_entries, spans
 from multiway.models.terms import MULTIPLICATIVE, TermReader, check_factor
 from multiway.results.fit import Fit
 from multiway.solvers.margins import spread_shape
-from multiway.tables.table import Table
+from multiway.tables.table import Table, check_complete
 
 
 def fit_structured(
@@ -34,8 +34,7 @@ def fit_structured(
             check_factor(factor)
     check_array(table.shape)
     check_entries(table.size, len(model.terms))
-    if not table.n:
-        raise InputError(f"no record is complete on {listing(table.variables)}")
+    check_complete(table)
 
     reader = TermReader(table, model, covariates, scores)
     products = [term for term in model.terms if _is_multiplicative(term)]

@@ -13,7 +13,7 @@ from multiway.errors import InputError, LimitError, UnsupportedError, listing
 from multiway.formula.model import Model
 from multiway.models.contrasts import effects
 from multiway.models.fitted_margin import MarginFamily
-from multiway.models.product import Margins, ProductFamily, is_wide
+from multiway.models.product import Margins, ProductFamily
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.fit import Fit
@@ -22,13 +22,11 @@ from multiway.solvers.factorisation import Block, Factorisation, prime_component
 from multiway.solvers.hypergraph import terms
 from multiway.solvers.junction import JunctionTree, Product
 from multiway.tables.cliques import Cliques
-from multiway.tables.table import Table
+from multiway.tables.table import Table, check_complete
 from multiway.text import Summary, fixed, number, plural
 
 if TYPE_CHECKING:
     import pandas as pd
-
-__all__ = ["ProductFit", "fit_wide", "is_wide"]
 
 _ESTIMABLE = 1e-7
 _LONGEST_TITLE = 200
@@ -167,8 +165,7 @@ class ProductFit(Fit):
     def margin(self, *variables: str) -> Fit:
         """The fit seen on a few variables: its residuals, its mosaic and a test of that margin."""
         observed = self.table.margin(*variables)
-        if not observed.n:
-            raise InputError(f"no record is complete on {listing(observed.variables)}")
+        check_complete(observed)
         title = f"The margin of {listing(observed.variables)} under the fitted model"
         return Fit(title, MarginFamily(self.family, observed))
 

@@ -380,6 +380,12 @@ def check_table(table: object) -> None:
         raise InputError("the table is empty: every count is zero")
 
 
+def check_complete(table: Table) -> None:
+    """Refuse a table none of whose records answers all of its variables."""
+    if not table.n:
+        raise InputError(f"no record is complete on {listing(table.variables)}")
+
+
 def _flatten(names: Iterable[str | Iterable[str]]) -> tuple[str, ...]:
     groups = ([n] if isinstance(n, str) or not isinstance(n, Iterable) else n for n in names)
     return tuple(name for group in groups for name in group)

@@ -28,7 +28,7 @@ def checked_levels(levels: Mapping[str, Iterable[object]]) -> Levels:
         if not labels:
             raise InputError(f"{variable} has no levels")
         check_limit(f"levels of {variable}", len(labels), MAX_LEVELS)
-        check_distinct(f"{variable} level", labels)
+        check_distinct(f"level of {variable}", labels)
         checked[str(variable)] = labels
     return checked
 
@@ -119,7 +119,7 @@ def level_code(levels: Mapping[str, Sequence[str]], variable: str, label: object
     if variable not in levels:
         raise InputError(unknown_name("variable", variable, levels))
     if str(label) not in levels[variable]:
-        raise InputError(unknown_name(f"{variable} level", label, levels[variable]))
+        raise InputError(unknown_name(f"level of {variable}", label, levels[variable]))
     return levels[variable].index(str(label))
 
 

@@ -18,7 +18,7 @@ from multiway.errors import (
 )
 from multiway.inference.square import common_scale
 from multiway.limits import check_array, check_limit, fits_in_array
-from multiway.models.fitting import SAMPLING_SCHEMES, as_model, fit
+from multiway.models.fitting import as_model, check_sampling, fit
 from multiway.models.marginal.constraint import Constraint, Names
 from multiway.models.marginal.estimators import ESTIMATORS
 from multiway.models.marginal.family import MarginalFamily, SpreadFamily
@@ -28,7 +28,7 @@ from multiway.models.marginal.problem import Problem, Specification
 from multiway.models.marginal.result import MarginalFit
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.storage import MISSING, Listed
-from multiway.tables.table import Table, check_table
+from multiway.tables.table import Table, check_complete, check_table
 from multiway.tables.validation import as_names
 
 MAX_STARTS = 10_000
@@ -66,9 +66,7 @@ def fit_marginal(
     check_table(table)
     check_choice("estimator", estimator, ESTIMATORS)
     if sampling is not None:
-        check_choice("sampling scheme", sampling, SAMPLING_SCHEMES)
-        if bool(fixed) != (sampling == "product-multinomial"):
-            raise InputError("a fixed margin and product-multinomial sampling go together")
+        check_sampling(sampling, bool(fixed))
     _check_starts(starts, seed)
     specification = Specification(_listed(constraints), as_names(fixed), starts=starts, seed=seed)
     for names in (specification.fixed, *(c.variables for c in specification.constraints)):
@@ -84,8 +82,7 @@ def fit_marginal(
     else:
         margin = table.margin(*named)
     check_array(margin.shape)
-    if not margin.n:
-        raise InputError(f"no record is complete on {listing(margin.variables)}")
+    check_complete(margin)
     problem = Problem.of(margin, specification)
     notes += [note for part in problem.parts for note in part.notes]
     family: MarginalFamily | SpreadFamily = _solved(margin, problem, estimator, sandwich)

@@ -10,7 +10,6 @@ from scipy import sparse
 from multiway.arrays import Floats, Integers
 from multiway.errors import InputError, ModelError, check_choice, listing
 from multiway.formula.model import quoted
-from multiway.inference.layout import affirmative, level_number
 from multiway.inference.square import common_scale
 from multiway.models.marginal.constraint import (
     Constraint,
@@ -29,7 +28,8 @@ from multiway.models.marginal.covariates import covariates
 from multiway.models.marginal.odds import odds_ratios
 from multiway.solvers.restrictions import Contrasts, dense
 from multiway.solvers.splits import KINDS, splits
-from multiway.tables.validation import as_names
+from multiway.tables.binary import affirmative
+from multiway.tables.validation import as_names, level_code
 from multiway.text import in_words
 
 LOGIT_KINDS = (*KINDS, "cumulative", "baseline")
@@ -143,7 +143,7 @@ class Logits(Constraint):
         labels = [scope.table.levels[first][code] for code in codes[first]]
         if len(labels) == 2:
             event = (affirmative(labels) or labels[1]) if self.event is None else str(self.event)
-            if level_number(scope.table, first, event) == codes[first][0]:
+            if level_code(scope.table.levels, first, event) == codes[first][0]:
                 codes = {name: order[::-1] for name, order in codes.items()}
             notes = [*(n for n in notes if not n.startswith("order")), f"logits of {event}"]
         elif self.event is not None:
