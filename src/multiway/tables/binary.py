@@ -21,6 +21,11 @@ def truth(label: str) -> bool | None:
     return _TRUTH.get(label.strip().casefold())
 
 
+def affirmative(labels: Iterable[str]) -> str | None:
+    """The level called yes, true or 1, if there is one."""
+    return next((label for label in labels if truth(label)), None)
+
+
 def without_spare_levels(table: Table, variables: Iterable[str]) -> Table:
     """For methods of binary variables: one with more than two levels loses the empty ones."""
     for variable in variables:
