@@ -20,7 +20,6 @@ from .analysis.displays import partial_mosaics as partial_mosaics
 from .analysis.displays import sequential_mosaics as sequential_mosaics
 from .analysis.displays import sieve as sieve
 from .analysis.edges import edge_evidence as edge_evidence
-from .analysis.edges import edge_stability as edge_stability
 from .analysis.graph_plots import fit_df_plot as fit_df_plot
 from .analysis.graph_plots import graph_plot as graph_plot
 from .analysis.graph_plots import search_path_plot as search_path_plot
@@ -41,6 +40,7 @@ from .analysis.partitions import partition as partition
 from .analysis.response_plots import effect_plot as effect_plot
 from .analysis.reversals import simpson_reversals as simpson_reversals
 from .analysis.search import search as search
+from .analysis.stability import edge_stability as edge_stability
 from .analysis.suggestions import suggest as suggest
 from .analysis.synthetic import synthetic_records as synthetic_records
 from .app.explorer import explore as explore

@@ -57,6 +57,15 @@ def _width(text: str) -> int:
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
 
 
+def without_middle(rows: list[list[str]], noun: str, most: int = 40) -> list[list[str]]:
+    """At most `most` rows of a grid, and a row between their halves that counts the rest."""
+    if len(rows) <= most:
+        return rows
+    half = most // 2
+    gap = [f"… {plural(len(rows) - 2 * half, noun)}", *[""] * (len(rows[0]) - 1)]
+    return [*rows[:half], gap, *rows[-half:]]
+
+
 @dataclass(frozen=True)
 class Grid:
     """Rows of text under header rows; the first `stubs` columns are labels, the rest numbers."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from multiway.analysis.edges import Edge, EdgeStability, edge_evidence, pairs_of
+from multiway.analysis.edges import Edge, edge_evidence, pairs_of
+from multiway.analysis.stability import EdgeStability
 from multiway.errors import InputError, UnsupportedError
 from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.graphs import skeleton

@@ -41,8 +41,8 @@ def searched(
 ) -> "Result":
     """Search, write the pictures that are asked for, and give what is to be printed."""
     from multiway.analysis import graph_plots
-    from multiway.analysis.edges import edge_stability
     from multiway.analysis.search import search
+    from multiway.analysis.stability import edge_stability
     from multiway.results.sections import Extended
 
     extras = {}
