@@ -1,7 +1,9 @@
 """The parametric bootstrap, for a model that has no sufficient statistics to condition on."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Executor
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -16,9 +18,12 @@ from multiway.solvers.corner import CornerDesign
 from multiway.solvers.hypergraph import is_decomposable
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.solvers.poisson_moments import term_moments
+from multiway.tables.table import Table
 
 MAX_REFIT_COST = 3 * 10**6
 """The work of one refit, in hypergeometric draws, past which a default p-value is not tried."""
+
+Failures = tuple[type[Exception], ...]
 
 
 def bootstrap_p_value(
@@ -43,10 +48,24 @@ def bootstrap_p(
 ) -> PValue:
     """`bootstrap_p_value` with its options gathered."""
     cost = refit_cost(family) + (0 if larger is None else refit_cost(larger))
-    draw = partial(_refitted, family, power, larger)
-    observed = _statistic(family, power, larger)
-    method = "simulated by the parametric bootstrap"
-    return run_simulation(draw, observed, cost, simulation, method)
+    statistic = partial(_refitted, family, power, larger)
+    return resampled_p(family, statistic, _statistic(family, power, larger), cost, simulation)
+
+
+def resampled_p(
+    null: Family,
+    statistic: Callable[[Table], float],
+    observed: float,
+    cost: float,
+    simulation: Simulation,
+    failures: Failures = (ConvergenceError, InputError),
+) -> PValue:
+    """The p-value of any statistic, on tables drawn from `null`.
+
+    A table whose statistic raises one of `failures` counts against rejecting.
+    """
+    draw = partial(_draw, null, statistic, failures)
+    return run_simulation(draw, observed, cost, simulation, "simulated by the parametric bootstrap")
 
 
 def refit_cost(family: Family) -> float:
@@ -59,18 +78,24 @@ def refit_cost(family: Family) -> float:
     return float(getattr(family, "refit_cost", guess))
 
 
-def _refitted(
-    family: Family, power: float, larger: Family | None, rng: np.random.Generator, size: int
+def _draw(
+    null: Family,
+    statistic: Callable[[Table], float],
+    failures: Failures,
+    rng: np.random.Generator,
+    size: int,
 ) -> Floats:
-    statistics = np.full(size, np.inf)  # a table that cannot be fitted counts against rejecting
+    statistics = np.full(size, np.inf)
     for sample in range(size):
-        table = family.simulate(rng)
-        try:
-            other = None if larger is None else larger.refit(table)
-            statistics[sample] = _statistic(family.refit(table), power, other)
-        except (ConvergenceError, InputError):
-            continue
+        table = null.simulate(rng)
+        with suppress(*failures):
+            statistics[sample] = statistic(table)
     return statistics
+
+
+def _refitted(family: Family, power: float, larger: Family | None, table: Table) -> float:
+    other = None if larger is None else larger.refit(table)
+    return _statistic(family.refit(table), power, other)
 
 
 def _statistic(family: Family, power: float, larger: Family | None) -> float:
