@@ -368,3 +368,12 @@ def test_refusals_that_depend_on_the_data():
         mw.logit(table_of([[3, 0], [4, 0]]), "B ~ A")
     with pytest.raises(mw.ModelError, match="curves meet"):
         mw.logit(table_of([[3, 0, 4], [4, 2, 3]]), "B ~ A", kind="cumulative", nonparallel=True)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_counts_of_very_different_sizes_meet_the_likelihood_equations(seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(5, (3, 3, 2, 3)) * 10.0 ** rng.integers(0, 8, (3, 3, 2, 3))
+    fitted = mw.logit(table_of(counts), "D ~ .^2").fitted.counts
+    for axis in range(3):
+        assert fitted.sum(axis) == pytest.approx(counts.sum(axis), rel=1e-6, abs=1e-4)

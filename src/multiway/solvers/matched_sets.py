@@ -88,10 +88,18 @@ class _Likelihood:
         self.free = np.sort(self.factor.independent)
 
     def climb(self, *, trial: bool) -> Floats | None:
-        start, moved = np.zeros(self.design.n_parameters), self.design.apply if trial else None
+        start, moved = np.zeros(self.design.n_parameters), self.design.apply
         if not len(self.free):
             return start
-        return climb(self.evaluate, self.derivatives, start, self.free, tolerance=1e-8, moved=moved)
+        return climb(
+            self.evaluate,
+            self.derivatives,
+            start,
+            self.free,
+            tolerance=1e-8,
+            moved=moved,
+            trial=trial,
+        )
 
     def _summed(self, values: Floats) -> Floats:
         return np.bincount(self.sets, values).astype(float)

@@ -170,9 +170,17 @@ class ResponseFit:
             score, curvature = point.derivatives(counts)
             return stack.collect(score), stack.information(curvature)
 
-        tolerance = 1e-8 * min(1.0, amounts.min())
-        moved = stack.apply if trial else None
-        return climb(evaluate, derivatives, self.start, self.free, tolerance=tolerance, moved=moved)
+        # A chance near 1 is rounded, and each record repeats that error in the likelihood.
+        tolerance = max(1e-8 * min(1.0, amounts.min()), 1e-15 * amounts.sum())
+        return climb(
+            evaluate,
+            derivatives,
+            self.start,
+            self.free,
+            tolerance=tolerance,
+            moved=stack.apply,
+            trial=trial,
+        )
 
     def likelihood(self, parameters: Floats) -> tuple[float, Floats]:
         """The log-likelihood and its gradient at any finite parameters; -inf if infeasible."""

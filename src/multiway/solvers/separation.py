@@ -84,23 +84,26 @@ def climb(
     free: Integers,
     *,
     tolerance: float,
-    moved: Callable[[Floats], Floats] | None = None,
+    moved: Callable[[Floats], Floats],
+    trial: bool,
 ) -> Floats | None:
     """Maximise a concave likelihood over the parameters `free`, given its score and information.
 
-    With `moved`, which gives a step's change in the predictors, the climb is a short trial: it
-    gives None unless it comes to rest, which proves that the estimate exists.
+    `moved` gives a step's change in the predictors. A `trial` is a short climb: it gives None
+    unless it comes to rest, which proves that the estimate exists.
     """
     last, whole = np.zeros(len(start)), True
 
-    def direction(_: Floats, state: State) -> tuple[Floats, float]:
+    def direction(point: Floats, state: State) -> tuple[Floats, float]:
         nonlocal whole
         score, information = derivatives(state)
-        factor = Cholesky(information.take(free, 0).take(free, 1), 1e-10 if moved else 1e-15)
+        factor = Cholesky(information.take(free, 0).take(free, 1), 1e-10 if trial else 1e-15)
         last[free], whole = factor.solve(score[free]), factor.rank == len(free)
-        return last.copy(), float(score @ last)
+        # A long leap can land where the chances are 0 or 1, and no curvature leads back.
+        leap = 1.0 if trial else np.abs(moved(last)).max() / (2 + np.abs(moved(point)).max() / 8)
+        return last / max(leap, 1), float(score @ last)
 
-    if moved is None:
+    if not trial:
         return maximise(evaluate, direction, start, tolerance=tolerance)[0]
     with suppress(ConvergenceError):
         point, _ = maximise(evaluate, direction, start, tolerance=tolerance, max_steps=_HASTY_STEPS)
