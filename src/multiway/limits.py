@@ -15,6 +15,9 @@ MAX_LEVERAGE_CELLS = 2**24
 MAX_CALIBRATED_CELLS = 2**22
 """Cells for a p-value other than chi-squared's and for cell p-values, which hold forty copies."""
 
+MAX_DESIGN_BASED_CELLS = 2**20
+"""The same for a weighted table, whose design effects hold over a hundred copies."""
+
 MAX_AXES = 60
 """Variables held as one array: NumPy allows 64 axes."""
 

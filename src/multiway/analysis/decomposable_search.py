@@ -75,7 +75,7 @@ class EdgeStep:
     def df(self) -> int:
         """The df. On a large table it is cells less parameters, with no allowance for zeros."""
         table = self._trail.table
-        if _is_small(table):
+        if self._cells <= _SMALL_TABLE and not is_wide(table):
             return fit(table, self.model).df
         return self._cells - self.n_parameters
 

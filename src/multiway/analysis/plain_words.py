@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from multiway.analysis.partitions import partition
+from multiway.errors import LimitError
 from multiway.formula.graphs import Independence, independences, named
 from multiway.formula.model import Model
-from multiway.limits import MAX_CALIBRATED_CELLS, fits_in_array
+from multiway.limits import fits_in_array
 from multiway.models.fitting import fit as fit_model
 from multiway.results.fit import Fit
 from multiway.results.p_value import chi_squared_tail
@@ -70,9 +71,12 @@ def verdict(fit: Fit) -> str:
 def departures(fit: Fit) -> list[str | Grid]:
     """The cells that differ from the model by more than chance, allowing for their number."""
     table = fit.table
-    if fit.df == 0 or table.size > MAX_CALIBRATED_CELLS or not fits_in_array(table.shape):
+    if fit.df == 0 or not fits_in_array(table.shape):
         return []
-    p_values = fit.family.cell_p_values()
+    try:
+        p_values = fit.family.cell_p_values()
+    except LimitError:
+        return []
     cells = np.flatnonzero(p_values < ALPHA)
     if not len(cells):
         return ["No single cell stands out."] if is_rejected(fit) else []

@@ -2,19 +2,20 @@
 
 from multiway.inference.tail_bounds import multinomial_bound
 from multiway.inference.trust import trusts_chi_squared
-from multiway.limits import MAX_CALIBRATED_CELLS
+from multiway.limits import MAX_CALIBRATED_CELLS, MAX_DESIGN_BASED_CELLS
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 
 _TOO_LARGE = PValue(
     None, f"chi-squared is unreliable here, and other methods take {MAX_CALIBRATED_CELLS:,} cells"
 )
+_WEIGHTED = PValue(None, f"a design-based test takes at most {MAX_DESIGN_BASED_CELLS:,} cells")
 
 
 def fit_p_value(family: Family, power: float) -> PValue:
     """The p-value of a power divergence."""
     if family.table.weighted:
-        return _TOO_LARGE
+        return _WEIGHTED
     statistic = family.divergence(power)
     if trusts_chi_squared(family.expected, family.df, power):
         return PValue.chi_squared(statistic, family.df)
@@ -24,7 +25,7 @@ def fit_p_value(family: Family, power: float) -> PValue:
 def nested_p_value(smaller: Family, larger: Family, df: int) -> PValue:
     """The p-value of the fall in G²."""
     if smaller.table.weighted:
-        return _TOO_LARGE
+        return _WEIGHTED
     fall = max(smaller.g2 - larger.g2, 0)
     least = smaller.expected.min(initial=smaller.n, where=smaller.face)
     if smaller.is_regular_within(larger) and trusts_chi_squared([least], df, 0, 2.0 * df):

@@ -6,7 +6,7 @@ from types import ModuleType
 
 from multiway.arrays import Floats
 from multiway.inference.sampling import design_df
-from multiway.limits import MAX_CALIBRATED_CELLS, check_limit, fits_in_array
+from multiway.limits import MAX_CALIBRATED_CELLS, MAX_DESIGN_BASED_CELLS, check_limit, fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 
@@ -21,13 +21,17 @@ class ModelFamily(Family):
         return import_module(f"multiway.inference.{name}")
 
     @property
+    def _most_cells(self) -> int:
+        return MAX_DESIGN_BASED_CELLS if self.table.weighted else MAX_CALIBRATED_CELLS
+
+    @property
     def _is_huge(self) -> bool:
         """Whether the table is an array with no room in memory for those modules' work."""
-        return self.table.size > MAX_CALIBRATED_CELLS and fits_in_array(self.table.shape)
+        return self.table.size > self._most_cells and fits_in_array(self.table.shape)
 
     def _check_cells(self, what: str) -> None:
         if self._is_huge:
-            check_limit(what, self.table.size, MAX_CALIBRATED_CELLS, "take a margin")
+            check_limit(what, self.table.size, self._most_cells, "take a margin")
 
     def p_value(self, power: float) -> PValue:
         if self.df == 0:

@@ -10,7 +10,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.errors import LimitError, UnsupportedError, check_choice, listing
-from multiway.limits import fits_in_array
+from multiway.limits import MAX_CALIBRATED_CELLS, MAX_CELLS, fits_in_array
 from multiway.results import zeros
 from multiway.results.base import Result, plain
 from multiway.results.estimate import Estimates
@@ -261,7 +261,8 @@ class Fit(HasPValue, Result):
 
     @cached_property
     def _listed_estimates(self) -> Estimates | None:
-        if self.n_parameters <= _MOST_PARAMETERS_LISTED:
+        huge = MAX_CALIBRATED_CELLS < self.table.size <= MAX_CELLS
+        if self.n_parameters <= _MOST_PARAMETERS_LISTED and not huge:
             with suppress(UnsupportedError, LimitError):
                 return self.estimates()
         return None

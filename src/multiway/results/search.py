@@ -48,12 +48,11 @@ class Search(Result):
     def grid(self) -> Grid:
         """The path as text; a long one loses its middle."""
         show = number if self.criterion == "test" else fixed
-        rows = [
-            [step.change, fixed(step.g2), number(step.df), show(step.score)] for step in self.path
-        ]
-        if len(rows) > _MOST_STEPS_PRINTED:
-            half = _MOST_STEPS_PRINTED // 2
-            rows[half:-half] = [[f"… {plural(len(rows) - 2 * half, 'step')}", "", "", ""]]
+        steps, half = list(self.path), _MOST_STEPS_PRINTED // 2
+        del steps[half:-half]
+        rows = [[step.change, fixed(step.g2), number(step.df), show(step.score)] for step in steps]
+        if hidden := len(self.path) - len(steps):
+            rows.insert(half, [f"… {plural(hidden, 'step')}", "", "", ""])
         return Grid([["step", "G²", "df", self.score_name]], rows)
 
     def summary(self) -> Summary:

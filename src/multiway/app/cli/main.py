@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns errors into one line and an exit status."""
 
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -37,6 +38,8 @@ def cli() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    # Arrow's own allocator reserves 1 GB, which counts in full against a cap such as `ulimit -v`.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         with progress_bars():
             return cli.main(arguments, "multiway", standalone_mode=False) or 0
