@@ -10,8 +10,9 @@ import numpy as np
 from multiway.arrays import Axes
 from multiway.errors import InputError, ModelError, check_choice, listing
 from multiway.formula.model import Model, quoted
+from multiway.inference.sampling import design_effect
 from multiway.models.fitting import fit
-from multiway.models.product import answered, design_effect, is_wide, usable
+from multiway.models.product import answered, is_wide, usable
 from multiway.models.wide import fit_wide
 from multiway.progress import tracked
 from multiway.results.fit import Fit

@@ -11,8 +11,8 @@ from scipy.special import ndtri
 from multiway.arrays import Floats
 from multiway.errors import check_alpha, check_whole
 from multiway.formula.graphs import named
+from multiway.inference.sampling import design_effect
 from multiway.limits import check_limit
-from multiway.models.product import design_effect
 from multiway.results.base import Result
 from multiway.solvers.margins import ratio
 from multiway.tables.table import Table, check_table

@@ -13,8 +13,9 @@ from multiway.analysis.edges import Pair, pairs_of
 from multiway.analysis.search import search
 from multiway.arrays import Floats
 from multiway.errors import UnsupportedError, check_whole
+from multiway.inference.sampling import design_effect
 from multiway.limits import check_limit, fits_in_array
-from multiway.models.product import design_effect, usable
+from multiway.models.product import usable
 from multiway.results.base import Result
 from multiway.results.search import Search
 from multiway.solvers.parallel import DEFAULT_SEED, replicate

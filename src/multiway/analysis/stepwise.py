@@ -10,6 +10,7 @@ from typing import NamedTuple
 from multiway.errors import LimitError
 from multiway.formula.model import Model, quoted
 from multiway.inference.nesting import nested_df, nested_test
+from multiway.inference.sampling import design_effect
 from multiway.models.fitting import fit
 from multiway.progress import tracked
 from multiway.results.fit import Fit
@@ -143,7 +144,7 @@ class Scorer:
         self._progress = iter(tracked(count(), "Searching, models tried"))
         self._scores = ModelScores(table.sample_counts, None if zeros is None else ~zeros)
         self._penalty = 2.0 if criterion == "aic" else math.log(table.n)
-        self._design_effect = fit(table, "mutual").family.design_effect() if table.weighted else 1
+        self._design_effect = design_effect(table)
 
     def __call__(self, model: Model | None, bound: float = math.inf) -> float:
         """The score; anything from `bound` up if the penalty alone reaches that."""

@@ -9,11 +9,11 @@ from itertools import combinations
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import fdtrc, stdtr
+from scipy.special import stdtr
 
 from multiway.arrays import Floats
 from multiway.errors import ConvergenceError, LimitError, UnsupportedError
-from multiway.inference.design_effects import DesignEffects, Form, design_effects
+from multiway.inference.design_effects import DesignEffects, Form, corrected_p, design_effects
 from multiway.inference.sampling import design_df
 from multiway.inference.survey_variance import CountVariance
 from multiway.inference.trust import trusts_chi_squared, trusts_nested
@@ -28,7 +28,6 @@ from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import replicate
 from multiway.tables.storage import Storage
 from multiway.tables.table import Table
-from multiway.text import number
 
 _MOST_PAIRS = 12
 _STEADY_CELL = 30  # a cell with fewer records gives a design effect too noisy to go below the mean
@@ -173,16 +172,7 @@ def _simple_sample_statistic(
 def _corrected(
     table: Table, effects: DesignEffects, statistic: float, df: float, remark: str = ""
 ) -> PValue:
-    if not effects.mean > 1e-9:
-        return PValue(None, "the design leaves no variance to test against")
-    ratio_df = df / effects.dispersion
-    error_df = ratio_df * (design_df(table) or 1)
-    f = statistic / (df * effects.mean)
-    method = (
-        f"Rao-Scott{remark}: F = {number(f)} on {number(ratio_df)} and {number(error_df)} df, "
-        f"design effect {number(effects.mean, 3)}"
-    )
-    return PValue(float(fdtrc(ratio_df, error_df, f)), method)
+    return corrected_p(statistic, df, effects.mean, effects.dispersion, design_df(table), remark)
 
 
 def _effects_of_fit(family: Family) -> DesignEffects:

@@ -8,10 +8,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import fdtrc
 
 from multiway.arrays import Floats
 from multiway.inference.survey_variance import CountVariance
+from multiway.results.p_value import PValue
 from multiway.solvers.margins import ratio
+from multiway.text import number
 
 Form = Callable[[Floats], Floats]
 
@@ -32,6 +35,27 @@ class DesignEffects(NamedTuple):
     mean: float
     dispersion: float
     by_cell: Floats
+
+
+def corrected_p(
+    statistic: float,
+    df: float,
+    mean: float,
+    dispersion: float,
+    design_df: float | None,
+    remark: str = "",
+) -> PValue:
+    """Rao and Scott's second-order F test, from the design effects' mean and dispersion."""
+    if not mean > 1e-9:
+        return PValue(None, "the design leaves no variance to test against")
+    ratio_df = df / dispersion
+    error_df = ratio_df * (design_df or 1)
+    f = statistic / (df * mean)
+    method = (
+        f"Rao-Scott{remark}: F = {number(f)} on {number(ratio_df)} and {number(error_df)} df, "
+        f"design effect {number(mean, 3)}"
+    )
+    return PValue(float(fdtrc(ratio_df, error_df, f)), method)
 
 
 def design_effects(form: Form, df: int, weights: Floats, variance: CountVariance) -> DesignEffects:

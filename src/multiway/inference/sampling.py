@@ -38,3 +38,12 @@ def design_df(table: Table) -> int | None:
 
     rows = table.storage.listed()
     return degrees_of_freedom(rows.complete() if table.n else rows)
+
+
+def design_effect(table: Table) -> float:
+    """The table's mean design effect: 1 for a simple sample."""
+    if not table.weighted:
+        return 1.0
+    from multiway.inference import design_based
+
+    return design_based.design_effect(table)

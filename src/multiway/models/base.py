@@ -5,7 +5,7 @@ from importlib import import_module
 from types import ModuleType
 
 from multiway.arrays import Floats
-from multiway.inference.sampling import design_df
+from multiway.inference.sampling import design_df, design_effect
 from multiway.limits import MAX_CALIBRATED_CELLS, MAX_DESIGN_BASED_CELLS, check_limit, fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
@@ -60,7 +60,7 @@ class ModelFamily(Family):
         return 1 - self.leverage()
 
     def design_effect(self) -> float:
-        return self._reference.design_effect(self.table) if self.table.weighted else 1.0
+        return design_effect(self.table)
 
     @cached_property
     def covariance(self) -> Floats:

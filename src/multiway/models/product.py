@@ -62,15 +62,6 @@ def _spectrum(table: Table) -> tuple[Floats, Floats]:
     return cast("LazyStorage", table.storage).count_spectrum()
 
 
-def design_effect(table: Table) -> float:
-    """The table's mean design effect: 1 for a simple sample."""
-    if not table.weighted:
-        return 1.0
-    from multiway.inference import design_based
-
-    return design_based.design_effect(table)
-
-
 class ProductFamily(ModelFamily):
     """The fit of a factorisation. Records with gaps are used: they are taken as missing at random.
 

@@ -2,13 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import NamedTuple, TypeVar
 
 from multiway.arrays import Axes, Shape
 from multiway.limits import check_limit
 
 MAX_TERMS = 2**20
+
+Item = TypeVar("Item")
 """Terms, lower ones included, in the part of a model that has no closed form."""
 
 
@@ -51,6 +54,11 @@ def peel(generators: Iterable[Axes]) -> tuple[list[Axes], list[Leaf]]:
 def is_decomposable(generators: Iterable[Axes]) -> bool:
     """Whether the model has a closed form."""
     return not peel(generators)[0]
+
+
+def subsets(items: Sequence[Item], least: int = 0) -> list[tuple[Item, ...]]:
+    """Every subset with `least` items or more, the smallest first."""
+    return [part for size in range(least, len(items) + 1) for part in combinations(items, size)]
 
 
 def terms(generators: Iterable[Axes]) -> list[Axes]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import product
 from typing import Any
 
 from multiway.errors import InputError, ModelError
 from multiway.formula.graphs import node_names
 from multiway.limits import check_limit
 from multiway.models.marginal.constraint import Constraint, Names, Part, Scope, stacked
+from multiway.solvers.hypergraph import subsets
 from multiway.solvers.restrictions import Contrasts
 from multiway.tables.validation import as_names
 
@@ -39,7 +40,7 @@ class Independence(Constraint):
     def on(self, scope: Scope) -> Part:
         """Every interaction in this margin that joins the two sides is zero."""
         blocks, given = [], scope.strata(self.given)
-        for first, second in product(_subsets(self.x), _subsets(self.y)):
+        for first, second in product(subsets(self.x, 1), subsets(self.y, 1)):
             joined = (*first, *second)
             rest = [scope.first_level(name) for name in (*self.x, *self.y) if name not in joined]
             logits = [scope.logits(name, "baseline") for name in joined]
@@ -72,7 +73,7 @@ class Bidirected(Constraint):
         """In the margin of each disconnected set, the interaction of all its members is zero."""
         logits = {name: scope.logits(name, "baseline") for name in self.nodes}
         blocks: list[Contrasts] = []
-        for subset in _subsets(self.nodes):
+        for subset in subsets(self.nodes, 1):
             if not self._connected(subset):
                 blocks.append(scope.crossed(*(logits[name] for name in subset)))
                 scope.check_size(sum(block.size for block in blocks))
@@ -118,7 +119,3 @@ def bidirected(graph: Any) -> Constraint:
     check_limit("variables in a bidirected graph", len(nodes), MAX_BIDIRECTED)
     edges = {frozenset(item): (item[0], item[1]) for item in items if len(item) == 2}
     return Bidirected(nodes, tuple(edges.values()))
-
-
-def _subsets(names: Sequence[str]) -> list[tuple[str, ...]]:
-    return [subset for size in range(len(names)) for subset in combinations(names, size + 1)]
