@@ -1,11 +1,14 @@
 """Numbers and grids as text or HTML. Whatever comes from users is escaped here."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from html import escape
+from typing import TypeVar
 from unicodedata import combining, east_asian_width
+
+Item = TypeVar("Item")
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -57,13 +60,16 @@ def _width(text: str) -> int:
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def without_middle(rows: list[list[str]], noun: str, most: int = 40) -> list[list[str]]:
-    """At most `most` rows of a grid, and a row between their halves that counts the rest."""
-    if len(rows) <= most:
-        return rows
+def without_middle(
+    items: Sequence[Item], row: Callable[[Item], list[str]], noun: str, most: int = 40
+) -> list[list[str]]:
+    """The rows of at most `most` items, and between their halves one that counts the rest."""
+    if len(items) <= most:
+        return [row(item) for item in items]
     half = most // 2
-    gap = [f"… {plural(len(rows) - 2 * half, noun)}", *[""] * (len(rows[0]) - 1)]
-    return [*rows[:half], gap, *rows[-half:]]
+    rows = [row(item) for item in (*items[:half], *items[-half:])]
+    gap = [f"… {plural(len(items) - len(rows), noun)}", *[""] * (len(rows[0]) - 1)]
+    return [*rows[:half], gap, *rows[half:]]
 
 
 @dataclass(frozen=True)

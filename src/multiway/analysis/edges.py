@@ -57,9 +57,13 @@ class EdgeEvidence(Result):
         return pd.DataFrame(list(self.edges), columns=Edge._fields)
 
     def summary(self) -> Summary:
-        rows = [[f"{e.a} – {e.b}", fixed(e.g2), number(e.df), fixed(e.bic)] for e in self.edges]
-        grid = Grid([["edge", "G²", "df", "BIC saved"]], without_middle(rows, "edge"))
-        return Summary(f"Evidence for {plural(len(rows), 'edge')}", [grid], self.notes)
+        rows = without_middle(
+            self.edges,
+            lambda e: [f"{e.a} – {e.b}", fixed(e.g2), number(e.df), fixed(e.bic)],
+            "edge",
+        )
+        grid = Grid([["edge", "G²", "df", "BIC saved"]], rows)
+        return Summary(f"Evidence for {plural(len(self.edges), 'edge')}", [grid], self.notes)
 
     def to_dict(self) -> dict[str, Any]:
         return plain({"edges": [edge._asdict() for edge in self.edges], "notes": self.notes})

@@ -12,7 +12,7 @@ from multiway.analysis import plain_words
 from multiway.analysis.analyze import Analysis
 from multiway.errors import InputError, LimitError, listing
 from multiway.formula.model import Factor, Model
-from multiway.inference.design_based import design_effect
+from multiway.inference.sampling import design_effect
 from multiway.models.logit import LogitFit, logit
 from multiway.models.logit.coding import label_value
 from multiway.models.logit.patterns import Formula
@@ -102,7 +102,7 @@ class _Search:
 
     def __init__(self, table: Table, response: str, kind: str) -> None:
         self._table, self._response, self._kind = table, response, kind
-        self._effect = design_effect(table) if table.weighted else 1.0
+        self._effect = design_effect(table)
         self._predictors = [name for name in table.variables if name != response]
         self._numeric = [
             name

@@ -52,11 +52,12 @@ class EdgeStability(Result):
         return pd.DataFrame(self.to_dict()["edges"], columns=["a", "b", "share", "selected"])
 
     def summary(self) -> Summary:
-        rows = [
-            [f"{a} – {b}", f"{share:.0%}", "yes" if (a, b) in self.selected else ""]
-            for (a, b), share in self.shares.items()
-        ]
-        grid = Grid([["edge", "found in", "in the best model"]], without_middle(rows, "edge"))
+        def row(pair: Pair) -> list[str]:
+            mark = "yes" if pair in self.selected else ""
+            return [" – ".join(pair), f"{self.shares[pair]:.0%}", mark]
+
+        rows = without_middle(list(self.shares), row, "edge")
+        grid = Grid([["edge", "found in", "in the best model"]], rows)
         title = f"Edges in {plural(self.samples, 'bootstrap sample')} (seed {self.seed})"
         return Summary(title, [grid])
 

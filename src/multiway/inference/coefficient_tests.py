@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import fdtrc
 
 from multiway.arrays import Floats
+from multiway.inference.design_effects import corrected_p
 from multiway.results.estimate import Estimates
 from multiway.results.p_value import PValue
 from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.separation import undetermined
-from multiway.text import number
 
 
 def linear_estimates(
@@ -40,12 +39,6 @@ def design_based_p(
     factor = Cholesky(naive)
     effects = factor.solve(robust)
     total = float(np.trace(effects))
-    if not total > 1e-9:
-        return PValue(None, "the design leaves no variance to test against")
-    df = total**2 / float((effects * effects.T).sum())
-    error_df = df * (design_df or 1)
-    method = (
-        f"Rao-Scott: F = {number(statistic / total)} on {number(df)} and {number(error_df)} df, "
-        f"design effect {number(total / factor.rank, 3)}"
-    )
-    return PValue(float(fdtrc(df, error_df, statistic / total)), method)
+    rank = max(factor.rank, 1)
+    dispersion = rank * float((effects * effects.T).sum()) / total**2 if total else 1.0
+    return corrected_p(statistic, rank, total / rank, dispersion, design_df)

@@ -6,9 +6,7 @@ from typing import Any, Protocol
 
 from multiway.results.base import Result, plain
 from multiway.results.fit import Fit
-from multiway.text import Grid, Summary, fixed, number, plural
-
-_MOST_STEPS_PRINTED = 40
+from multiway.text import Grid, Summary, fixed, number, without_middle
 
 
 class Step(Protocol):
@@ -48,11 +46,9 @@ class Search(Result):
     def grid(self) -> Grid:
         """The path as text; a long one loses its middle."""
         show = number if self.criterion == "test" else fixed
-        steps, half = list(self.path), _MOST_STEPS_PRINTED // 2
-        del steps[half:-half]
-        rows = [[step.change, fixed(step.g2), number(step.df), show(step.score)] for step in steps]
-        if hidden := len(self.path) - len(steps):
-            rows.insert(half, [f"… {plural(hidden, 'step')}", "", "", ""])
+        rows = without_middle(
+            self.path, lambda s: [s.change, fixed(s.g2), number(s.df), show(s.score)], "step"
+        )
         return Grid([["step", "G²", "df", self.score_name]], rows)
 
     def summary(self) -> Summary:

@@ -25,7 +25,7 @@ _FINEST = 10**4
 _ADVICE = "with so much data the fit's own interval serves"
 
 
-def whole_columns(matrix: csr_array) -> tuple[csr_array, Floats]:
+def scaled_to_whole(matrix: csr_array) -> tuple[csr_array, Floats]:
     """The matrix with its columns scaled to whole numbers, and what each was multiplied by."""
     columns, scales = matrix.tocsc(copy=True), np.ones(matrix.shape[1])
     for j in np.unique(matrix.indices[matrix.data != np.rint(matrix.data)]):

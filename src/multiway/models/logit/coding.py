@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import combinations, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from multiway.limits import MAX_PARAMETERS, check_limit
 from multiway.models.cell_values import labelled_variables, numbers_by_cell
 from multiway.models.terms import MULTIPLICATIVE, TermReader, check_factor
 from multiway.solvers.block_design import Block, BlockDesign
+from multiway.solvers.hypergraph import subsets
 from multiway.solvers.sparse_design import SparseDesign
 from multiway.tables.table import Table
 from multiway.tables.validation import level_code
@@ -126,7 +127,7 @@ class Coding:
                 continue
             if not all(self._lower(term, place) for place in loose):
                 raise UnsupportedError("sum coding needs each term's lower terms in the model")
-            for gone in _subsets(loose):
+            for gone in subsets(loose):
                 kept = (factor for i, factor in enumerate(self.terms[term]) if i not in gone)
                 lower = self._numbers[frozenset(kept)]
                 pieces: list[Any] = [
@@ -311,17 +312,13 @@ def _all_terms(model: Model, variables: Sequence[str]) -> list[Term]:
     terms: list[Term] = [()]
     for generator in model.generators:
         check_limit("terms", 2 ** len(generator), MAX_PARAMETERS, "use a smaller model")
-        terms += _subsets([Factor("", (name,)) for name in generator])
+        terms += subsets([Factor("", (name,)) for name in generator])
     places = {name: place for place, name in enumerate(variables)}
     ordered = (
         tuple(sorted(term, key=lambda factor: (places[factor.variables[0]], str(factor))))
         for term in (*terms, *model.terms)
     )
     return sorted(dict.fromkeys(ordered), key=len)
-
-
-def _subsets(items: Sequence[Any]) -> list[tuple[Any, ...]]:
-    return [subset for size in range(len(items) + 1) for subset in combinations(items, size)]
 
 
 def _shown(part: _Part, summed: bool) -> Sequence[str]:

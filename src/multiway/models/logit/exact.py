@@ -15,7 +15,7 @@ from multiway.results.estimate import Estimate
 from multiway.results.findings import Findings
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.exact_coefficient import conditional_law, whole_columns
+from multiway.solvers.exact_coefficient import conditional_law, scaled_to_whole
 from multiway.solvers.noncentral import TIES
 from multiway.solvers.roots import bisect
 
@@ -39,7 +39,7 @@ def exact_coefficient(
     column = names.index(name)
     if np.count_nonzero(weights[column]) > 1:
         raise UnsupportedError(f"exact inference on {name} needs scores that lie nearer to zero")
-    whole, scales = whole_columns(matrix)
+    whole, scales = scaled_to_whole(matrix)
     others = whole[:, np.delete(np.arange(len(names)), column)]
     if sets is not None:
         others = hstack([csr_array(eye_array(sets.max() + 1, dtype=int))[sets], others], "csr")

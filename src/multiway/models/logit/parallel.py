@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from multiway.arrays import Floats
 from multiway.errors import ConvergenceError, UnsupportedError
+from multiway.inference.bootstrap import resampled_p
 from multiway.inference.coefficient_tests import design_based_p
-from multiway.inference.monte_carlo import simulated_p
+from multiway.inference.monte_carlo import Simulation
 from multiway.models.logit.family import ResponseFamily
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
 from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.response_fit import ResponseFit, Stack
+from multiway.tables.table import Table
 
 _FEWEST_EXPECTED = 5  # for a free coefficient: below it the score test rejects too often
 _MOST_REFIT_COST = 10**6
@@ -72,15 +73,8 @@ def _is_dense(family: ResponseFamily) -> bool:
 def _bootstrapped(family: ResponseFamily, wider: Stack, statistic: float) -> PValue:
     compact = family.compact
 
-    def draw(rng: np.random.Generator, size: int) -> Floats:
-        statistics = np.full(size, np.inf)
-        for sample in range(size):
-            counts = compact.simulate(rng).counts
-            try:
-                statistics[sample] = _score_statistic(compact.resolved(counts).solution, wider)[0]
-            except ConvergenceError:
-                continue
-        return statistics
+    def of_table(table: Table) -> float:
+        return _score_statistic(compact.resolved(table.counts).solution, wider)[0]
 
-    method = "simulated by the parametric bootstrap"
-    return simulated_p(draw, statistic, cost=family.refit_cost, method=method)
+    cost = family.refit_cost
+    return resampled_p(compact, of_table, statistic, cost, Simulation(), (ConvergenceError,))

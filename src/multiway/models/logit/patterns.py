@@ -19,7 +19,7 @@ from multiway.inference.survey_variance import TotalVariance, survey_of
 from multiway.limits import MAX_CELLS, check_limit, fits_in_array
 from multiway.tables.binary import truth
 from multiway.tables.storage import Dense, Listed, code_type, row_keys
-from multiway.tables.table import Table
+from multiway.tables.table import Table, check_complete
 from multiway.tables.validation import cell_name, level_code
 
 _CELLS_PER_ROW = 8  # up to here, filling an array is quicker than sorting the rows
@@ -73,8 +73,7 @@ def on_formula(
     """The margin on the variables that a regression needs, and a note on the others."""
     needed = {formula.response, *formula.predictors.variables, *aside}
     used = table.margin([name for name in table.variables if name in needed])
-    if not used.n:
-        raise InputError(f"no record is complete on {listing(used.variables)}")
+    check_complete(used)
     unnamed = [name for name in table.variables if name not in needed]
     return used, [f"summed over {listing(unnamed)}, which the model does not name"] * bool(unnamed)
 

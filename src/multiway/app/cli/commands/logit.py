@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import Names, table_input
-from multiway.app.cli.output import OutputPath, json_option, show
+from multiway.app.cli.options import plot_option
+from multiway.app.cli.output import json_option, show
 from multiway.app.cli.regression import coding_options
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--effects", type=Names(), help="Also print the probabilities by these predictors.")
 @click.option("--terms", is_flag=True, help="Also test each term.")
 @click.option("--exact", metavar="COEFFICIENT", help="Also make exact inference on this one.")
-@click.option("--plot", type=OutputPath(), help="Draw the effect plot, of --effects if given.")
+@plot_option("the effect plot (of --effects, if given)")
 @json_option
 def command(
     table: "Table",
