@@ -190,3 +190,14 @@ def test_the_command_line(run):
     assert run("bayes", "smooth", tea, "--json").json["n"] == pytest.approx(8)
     assert len(run("bayes", "models", tea, "--json").json["models"]) == 2
     assert "evidence" in run("search", tea, "--criterion", "bayes").out
+
+
+def test_logit_draws_agree_with_the_fit_and_are_finite_under_separation(run):
+    fit = mw.logit(load("berkeley"), "Admit ~ Dept + Gender")
+    draws = mw.posterior_draws(fit, prior_sd=100, samples=500)
+    want = fit.coefficients.loc[list(draws.names)]
+    assert draws.estimates.estimate == pytest.approx(want["estimate"].to_numpy(), abs=0.03)
+    assert draws.estimates.se == pytest.approx(want["se"].to_numpy(), rel=0.12)
+    arguments = "bayes", "draws", table_path("titanic"), "Survived ~ Class*Age", "--samples", 300
+    medians = [row["estimate"] for row in run(*arguments, "--json").json["estimates"].values()]
+    assert np.abs(medians).max() < 10

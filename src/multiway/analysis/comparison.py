@@ -97,7 +97,7 @@ class Row(HasPValue, Result):
         return None if self._nesting is None else nested_test(*self._nesting[1:])
 
     @property
-    def p(self) -> PValue:  # type: ignore[override]
+    def p(self) -> PValue:
         """The nested test's p-value with its method."""
         return self.test.p if self.test else PValue(None, "not nested with an earlier model")
 

@@ -14,7 +14,7 @@ from multiway.arrays import Axes
 from multiway.errors import InputError, ModelError
 from multiway.formula.model import Model
 from multiway.limits import check_limit
-from multiway.models.bayes.checks import check_positive, check_sample, check_samples
+from multiway.models.bayes.checks import check_draws, check_positive, check_sample
 from multiway.models.fitting import as_model
 from multiway.results.base import Result, plain
 from multiway.results.search import Search
@@ -128,6 +128,8 @@ def model_probabilities(
     names, size = table.variables, len(table.variables)
     if size < 2:
         raise InputError("model probabilities need at least two variables")
+    steps = _STEPS_PER_PAIR * math.comb(size, 2) if samples is None else samples
+    check_draws(steps, seed)
     advice = "search(criterion='bayes') has no such limit"
     check_limit("variables", size, MAX_GRAPH_VARIABLES, advice)
     evidence, notes, r_hat = _evidence(table, prior), [*table.notes, _prior_note(prior)], None
@@ -136,8 +138,6 @@ def model_probabilities(
     else:
         best = search_by_evidence(table.complete(), prior).best.model
         start = chordal.edges_of(chordal.joined(map(table.axes, best.generators), size))
-        steps = _STEPS_PER_PAIR * math.comb(size, 2) if samples is None else samples
-        check_samples(steps)
         graphs, r_hat = _sampled(size, evidence, start, steps, seed)
         while samples is None and r_hat > _HIGHEST_R_HAT and 3 * steps <= _MOST_STEPS:
             steps *= 3

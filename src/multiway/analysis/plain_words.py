@@ -86,7 +86,7 @@ def departures(fit: Fit) -> list[str | Grid]:
     for cell in shown:
         codes = np.unravel_index(cell, table.shape)
         labels = [labels[code] for labels, code in zip(table.levels.values(), codes, strict=True)]
-        counts = table.counts[codes], fit.fitted.counts[codes]
+        counts = float(table.counts[codes]), float(fit.fitted.counts[codes])
         rows.append([*labels, *map(number, counts), probability(p_values[cell])])
     header = [*table.variables, "observed", "expected", "adjusted p"]
     which = f"; the {len(shown)} clearest" if len(shown) < len(cells) else ""

@@ -96,7 +96,7 @@ def design_effect(table: Table) -> float:
             pairs = [(names[i - 1], names[i]) for i in firsts]
         else:
             pairs = list(combinations(names, 2))
-        margins = [table.margin(pair) for pair in pairs or [names]]
+        margins = [table.margin(pair) for pair in pairs] or [table]
         means = [_mean_effect(margin) for margin in margins if margin.n]
         _table_effects[table.storage] = float(np.mean([m for m in means if m > 1e-9] or 1))
     return _table_effects[table.storage]

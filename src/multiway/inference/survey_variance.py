@@ -34,7 +34,8 @@ class TotalVariance:
         self.own = np.zeros(n_groups)
         self.spread = self.centres = sparse.csr_array((0, n_groups))
         if survey.replicates is not None:
-            replicates = np.array([np.bincount(groups, w, n_groups) for w in survey.replicates.T])
+            sums = [np.bincount(groups, weights, n_groups) for weights in survey.replicates.T]
+            replicates = np.array(sums, dtype=float)
             if same_total:  # for shares, each replicate is first scaled to the sample's total
                 replicates *= ratio(self.totals.sum(), replicates.sum(axis=1, keepdims=True))
             self.spread = np.sqrt(survey.replicate_scale) * (replicates - self.totals)

@@ -43,7 +43,8 @@ def effects(
         [f"{name}[{levels[code]}]" for code in codes]
         for (name, levels), codes in zip(table.levels.items(), listed, strict=True)
     ]
-    names, rows = [], np.full((count, len(labels)), _ABSENT)
+    names: list[str] = []
+    rows = np.full((count, len(labels)), _ABSENT)
     for term in model_terms:
         cells = list(product(*(listed[axis] for axis in term)))
         if cells:

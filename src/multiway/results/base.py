@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class Result(Summarised):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON: by default the public fields."""
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        fields = dataclasses.fields(cast(Any, self))
         return {f.name: plain(getattr(self, f.name)) for f in fields if not f.name.startswith("_")}
 
 

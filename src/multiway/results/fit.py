@@ -185,7 +185,9 @@ class Fit(HasPValue, Result):
     def inestimable(self) -> tuple[str, ...]:
         """The coefficients that have no finite estimate."""
         estimates = self.estimates()
-        return tuple(estimates.names[i] for i in np.flatnonzero(~np.isfinite(estimates.estimate)))
+        return tuple(
+            estimates.names[int(i)] for i in np.flatnonzero(~np.isfinite(estimates.estimate))
+        )
 
     @property
     def zero_cells(self) -> list[tuple[str, ...]]:

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -83,7 +84,7 @@ class Dense(Storage):
 
     def listed(self) -> "Listed":
         cells = np.flatnonzero(self._counts)
-        codes = np.array(np.unravel_index(cells, self.shape), dtype=code_type(self.shape))
+        codes: Any = np.array(np.unravel_index(cells, self.shape), dtype=code_type(self.shape))
         return Listed(codes, self._counts.reshape(-1)[cells], self.shape)
 
     def dense(self) -> Floats:

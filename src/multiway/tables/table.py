@@ -327,8 +327,8 @@ class Table(Summarised):
             return False
         if not fits_in_array(self.shape):
             return all(map(np.array_equal, self.cells(), other.cells()))
-        zeros = (np.asarray(table._zeros) for table in (self, other))
-        return np.array_equal(*zeros) and np.allclose(self.counts, other.counts, 1e-12, 0)
+        same_zeros = np.array_equal(np.asarray(self._zeros), np.asarray(other._zeros))
+        return same_zeros and np.allclose(self.counts, other.counts, 1e-12, 0)
 
     def __hash__(self) -> int:
         return hash(tuple(self._levels.items()))
@@ -343,7 +343,11 @@ class Table(Summarised):
 
     def _derive(self, storage: Storage, levels: Levels, operation: Any) -> "Table":
         """A derived cell is impossible if `operation` gathers no possible cell into it."""
-        zeros = None if self._zeros is None else operation(Dense(1.0 - self._zeros)).dense() == 0
+        zeros = (
+            None
+            if self._zeros is None
+            else operation(Dense(np.where(self._zeros, 0.0, 1.0))).dense() == 0
+        )
         return Table.from_storage(
             storage, levels, structural_zeros=zeros, unordered=self._unordered, notes=self._notes
         )

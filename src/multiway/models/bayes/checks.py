@@ -2,7 +2,7 @@
 
 import math
 
-from multiway.errors import InputError, UnsupportedError
+from multiway.errors import InputError, UnsupportedError, check_seed, check_whole
 from multiway.tables.table import Table, check_table
 
 
@@ -25,7 +25,7 @@ def check_positive(name: str, value: float) -> None:
         raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
-def check_samples(samples: int) -> None:
-    """Refuse too few draws to give an interval."""
-    if not isinstance(samples, int) or samples < 100:
-        raise InputError(f"samples must be a whole number from 100, not {samples!r}")
+def check_draws(samples: int, seed: int) -> None:
+    """Refuse a bad seed, and too few draws to give an interval."""
+    check_whole("samples", samples, 100)
+    check_seed(seed)

@@ -12,7 +12,7 @@ from multiway.errors import InputError, check_choice, check_level
 from multiway.inference import measure_functions as functions
 from multiway.inference.layout import lay_out
 from multiway.limits import check_limit
-from multiway.models.bayes.checks import check_positive, check_sample, check_samples
+from multiway.models.bayes.checks import check_draws, check_positive, check_sample
 from multiway.results.base import Result, plain
 from multiway.results.draws import credible
 from multiway.results.estimate import Estimate
@@ -78,7 +78,7 @@ class Posterior(Result):
 
     def draws(self, samples: int = 10_000, *, seed: int = DEFAULT_SEED) -> Floats:
         """Tables of probabilities, along a first axis."""
-        check_samples(samples)
+        check_draws(samples, seed)
         counts = self.parameters.counts
         check_limit("draws times cells", samples * counts.size, MAX_DRAWN_VALUES, "take a margin")
         amounts = np.random.default_rng(seed).standard_gamma(counts, (samples, *counts.shape))
@@ -101,8 +101,9 @@ class Posterior(Result):
                 or "kappa", for the margin of `x` and `y`. Or a function of the whole table's
                 probabilities.
         """
+        notes: list[str] = []
         if callable(measure):
-            name, notes = getattr(measure, "__name__", "measure"), []
+            name = getattr(measure, "__name__", "measure")
             values = np.array([measure(p) for p in self.draws(samples, seed=seed)], dtype=float)
         else:
             margin, notes = self._margin_for(measure, x, y)

@@ -7,7 +7,7 @@ import numpy as np
 from multiway.arrays import Floats
 from multiway.errors import ConvergenceError, InputError, UnsupportedError, check_level
 from multiway.limits import check_limit
-from multiway.models.bayes.checks import check_positive, check_sample, check_samples
+from multiway.models.bayes.checks import check_draws, check_positive, check_sample
 from multiway.models.loglinear import LoglinearFamily
 from multiway.results.draws import Draws
 from multiway.results.fit import Fit
@@ -74,7 +74,7 @@ def sampled(
     density: Density, chains: int, samples: int, level: float, seed: int
 ) -> tuple[Floats, int]:
     """Check the user's options and run the chains."""
-    check_samples(samples)
+    check_draws(samples, seed)
     check_level(level)
     if not isinstance(chains, int) or not 2 <= chains <= 64:
         raise InputError(f"chains must be a whole number from 2 to 64, not {chains!r}")

@@ -47,7 +47,7 @@ def population_draws(
     histories = Histories.checked(data, [])
     counts = histories.table.counts.reshape(-1)
     by_list = np.asarray(histories.caught, dtype=float) @ counts
-    by_captures = np.bincount(histories.captures, counts, len(by_list) + 1)
+    by_captures = np.bincount(histories.captures, counts, len(by_list) + 1).astype(float)
     model = _RaschPopulation(by_list, by_captures, prior_sd, heterogeneity_sd)
     seen = float(counts.sum())
     names = ["N", "sd", *(f"list[{name}]" for name in histories.table.variables)]

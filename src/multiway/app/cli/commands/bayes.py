@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from multiway.app.cli.input import Names, table_input
+from multiway.app.cli.options import level_option, seed_option
 from multiway.app.cli.output import OutputPath, json_option, show
 
 if TYPE_CHECKING:
     from multiway.tables.table import Table
 
-_seed = click.option("--seed", default=0, show_default=True, type=click.IntRange(0))
-_level = click.option("--level", default=0.95, show_default=True, help="Of the intervals.")
+_seed = seed_option("the draws")
 _samples = click.option("--samples", default=1000, show_default=True, help="Draws in each chain.")
 _prior_sd = click.option("--prior-sd", default=2.5, show_default=True, help="Of each effect.")
 _x, _y = click.argument("x", required=False), click.argument("y", required=False)
@@ -29,7 +29,7 @@ def command() -> None:
 @_x
 @_y
 @click.option("--prior", type=float, help="Added to each cell; by default 2 over all cells.")
-@_level
+@level_option
 @_seed
 @json_option
 def measure(table: "Table", name: str, prior: float | None, as_json: bool, **options: Any) -> None:
@@ -91,7 +91,7 @@ def models(table: "Table", as_json: bool, **options: Any) -> None:
 @click.argument("model")
 @_prior_sd
 @_samples
-@_level
+@level_option
 @_seed
 @json_option
 def draws(table: "Table", model: str, as_json: bool, **options: Any) -> None:
@@ -109,7 +109,7 @@ def draws(table: "Table", model: str, as_json: bool, **options: Any) -> None:
 @_prior_sd
 @click.option("--heterogeneity-sd", default=1.0, show_default=True, help="Its prior's scale.")
 @_samples
-@_level
+@level_option
 @_seed
 @json_option
 def population(table: "Table", as_json: bool, **options: Any) -> None:
