@@ -72,3 +72,12 @@ def test_the_closed_form_of_leverage_is_the_hat_diagonal():
     counts = np.random.default_rng(0).poisson(0.3, (12, 12, 12))
     family = mw.fit(table_of(counts), "[A,B][B,C]").family
     assert family.leverage() == pytest.approx(family.information.leverage(), abs=1e-8)
+
+
+def test_lists_of_ids_read_as_histories_point_to_the_option(tmp_path, run):
+    path = tmp_path / "lists.csv"
+    pd.DataFrame({"A": [f"p{i}" for i in range(99)], "B": [f"p{2 * i}" for i in range(99)]}).to_csv(
+        path, index=False
+    )
+    assert "--ids" in run("recapture", path).err
+    assert run("recapture", path, "--ids").status == 0

@@ -16,6 +16,7 @@ from multiway.tables.table import Table, check_table
 from multiway.text import Summary
 
 _MOST_VARIABLES = 8
+_MOST_CELLS_UNASKED = 2**16
 _MOST_SCORED_LEVELS = 60  # past this, a search for RC scores would outlast all the other fits
 
 
@@ -80,10 +81,10 @@ def rank_models(
 def usual_models(table: Table) -> dict[str, str]:
     """The text of each usual model by its name; none if the table is neither ordinal nor square.
 
-    Two yes-or-no variables do not make a square table: their labels may agree by chance. A variable
-    of very many levels gets none either, since its models would outlast the rest of an analysis.
+    Two yes-or-no variables do not make a square table: their labels may agree by chance. A very
+    large table gets none either, since its models would outlast the rest of an analysis.
     """
-    if max(table.shape) > _MOST_SCORED_LEVELS:
+    if max(table.shape) > _MOST_SCORED_LEVELS or table.size > _MOST_CELLS_UNASKED:
         return {}
     return _Family(table, {}, fewest_levels=3).models(None)
 

@@ -14,6 +14,7 @@ KINDS = ("pearson", "deviance", "adjusted", "standardized_deviance", "freeman_tu
 
 # A cell with less residual variance than this is fitted exactly, whatever its count.
 _EXACT_FIT = 1e-9
+_CHUNK = 2**15  # cells at a time, so that a large table is copied only once
 
 
 class Cells(Protocol):
@@ -33,20 +34,27 @@ def residuals(family: Cells, kind: str) -> Floats:
     kind = kind.replace("-", "_").replace(" ", "_")
     check_choice("residual", kind, KINDS)
     observed, expected = family.observed, family.expected
-    if kind == "raw":
-        values = observed - expected
-    elif kind == "freeman_tukey":
-        values = np.sqrt(observed) + np.sqrt(observed + 1) - np.sqrt(4 * expected + 1)
-    elif kind in ("pearson", "adjusted"):
-        values = ratio(observed - expected, np.sqrt(expected))
-    else:
-        terms = np.maximum(divergence_terms(observed, expected, 0), 0)
-        values = np.sign(observed - expected) * np.sqrt(terms)
-    if kind in ("adjusted", "standardized_deviance"):
-        values = ratio(values, np.sqrt(_without_rounding(family.residual_variance())))
+    variance = family.residual_variance() if kind in ("adjusted", "standardized_deviance") else None
+    values = np.empty(len(observed))
+    for start in range(0, len(values), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        values[part] = _unscaled(observed[part], expected[part], kind)
+        if variance is not None:
+            values[part] = ratio(values[part], np.sqrt(_without_rounding(variance[part])))
     if family.table.structural_zeros is not None:
         values[family.table.structural_zeros.reshape(-1)] = np.nan
     return values
+
+
+def _unscaled(observed: Floats, expected: Floats, kind: str) -> Floats:
+    if kind == "raw":
+        return observed - expected
+    if kind == "freeman_tukey":
+        return np.sqrt(observed) + np.sqrt(observed + 1) - np.sqrt(4 * expected + 1)
+    if kind in ("pearson", "adjusted"):
+        return ratio(observed - expected, np.sqrt(expected))
+    terms = np.maximum(divergence_terms(observed, expected, 0), 0)
+    return np.sign(observed - expected) * np.sqrt(terms)
 
 
 def cooks_distance(family: Cells, leverage: Floats) -> Floats:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from multiway.results.base import Result
     from multiway.tables.table import Table
 
+MAX_LISTED_RESIDUALS = 2**18
+
 
 @click.command("fit")
 @table_input
@@ -42,6 +44,7 @@ def command(
     **options: Any,
 ) -> None:
     """Fit MODEL, such as "[Hair,Eye][Sex]", "Hair*Eye + Sex" or "two-way"."""
+    from multiway.limits import check_limit
     from multiway.models.fitting import fit
     from multiway.results.sections import CellList, Extended
 
@@ -54,6 +57,7 @@ def command(
             raise click.UsageError("--odds-ratios takes two variables of a loglinear fit, as A,B")
         extras["odds_ratios"] = fitted.odds_ratios(*odds_ratios)
     if residuals:
+        check_limit("cells to list", fitted.table.size, MAX_LISTED_RESIDUALS, "take a margin")
         extras["cells"] = CellList(f"Cells, with {residuals} residuals", fitted.cells(residuals))
     if statistic:
         extras["test"] = fitted.test(statistic)

@@ -10,6 +10,7 @@ import click
 from multiway.app.cli.input import Names, ReadingOption, table_input
 from multiway.app.cli.options import level_option, plot_option
 from multiway.app.cli.output import json_option, show
+from multiway.errors import InputError, check_choice
 
 _FORM = ("sheet", "header", "separator", "decimal", "encoding")
 
@@ -21,8 +22,12 @@ def _histories_or_ids(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(tabulating)
     def reading(file: Path, ids: bool, **options: Any) -> Any:
         if not ids:
-            return tabulating(file=file, **options)
-        from multiway.errors import check_choice
+            try:
+                return tabulating(file=file, **options)
+            except InputError as error:
+                if "no column holds categories" not in str(error):
+                    raise
+                raise InputError(f"{error}, or give --ids if each column is a list") from error
         from multiway.io.records import read_frame
 
         given = ReadingOption.taken_from(options)
