@@ -1,5 +1,6 @@
 """Progress bars for long work. They are silent unless the caller asks for them."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,16 +9,28 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 _shown = ContextVar("progress_shown", default=False)
+_said: list[
+    set[str]
+] = []  # for each open block; no context variable, since worker threads speak too
 
 
 @contextmanager
 def progress_bars() -> Iterator[None]:
     """Within this block, work that takes over a second shows a bar on standard error."""
     token = _shown.set(True)
+    _said.append(set())
     try:
         yield
     finally:
+        _said.pop()
         _shown.reset(token)
+
+
+def say_once(message: str) -> None:
+    """Explain a pause on standard error, if bars are on and that is a terminal."""
+    if _said and message not in _said[-1] and sys.stderr.isatty():
+        _said[-1].add(message)
+        print(f"multiway: {message}", file=sys.stderr, flush=True)
 
 
 def tracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from multiway.arrays import Floats, Integers
 
@@ -38,6 +38,8 @@ class Cholesky:
             scaled = (right[kept].T * scale).T
             if scaled.size > self.rank**2 // 8 and scaled.ndim == 2 and not len(self._dependent):
                 scaled = np.linalg.solve(self._scaled[np.ix_(kept, kept)], scaled)
+            elif scaled.ndim == 1:  # several times quicker than LAPACK on one vector
+                scaled = blas.dtrsv(self._upper, blas.dtrsv(self._upper, scaled, trans=1))
             else:
                 scaled = lapack.dpotrs(self._upper, scaled)[0]
             solution[kept] = (scaled.T * scale).T

@@ -6,6 +6,7 @@ gradients on the exact Hessian.
 """
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import lapack
@@ -45,10 +46,10 @@ class Projection:
             )
             self._solve = lambda right: lapack.dpotrs(upper, right)[0]
             return
-        gram, width = np.zeros((len(rest), len(rest))), max(_CACHED // len(rest), 4 * len(rest))
-        for first in range(0, len(roots), width):
-            block = rest[:, first : first + width] * roots[first : first + width]
-            gram += block @ block.T
+        width = max(_CACHED // len(rest), 4 * len(rest))
+        cuts = (slice(first, first + width) for first in range(0, len(roots) or 1, width))
+        blocks = (rest[:, cut] * roots[cut] for cut in cuts)
+        gram = reduce(np.add, (block @ block.T for block in blocks))
         if span is not None:
             self._information = span.information(self._on_all_cells(weights))
             scores = np.transpose([span.design.collect(self._on_all_cells(r)) for r in jacobian])

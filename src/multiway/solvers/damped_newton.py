@@ -3,12 +3,13 @@
 A cell's log expected count is its offset plus a sum of monomials, each a coefficient times three
 parameters. The last parameter is fixed at 1 and pads the shorter monomials. `starts`,
 `coefficients` and `factors` hold the monomials cell by cell, like a compressed sparse row matrix.
+Indices are unsigned, which spares a test for a negative one and lets loops be vectorised.
 """
 
 import numpy as np
 
 from multiway.arrays import Floats, Integers
-from multiway.solvers.jit import compiled
+from multiway.solvers.jit import compiled, inner
 
 _LEAST_DAMPING = 1e-13
 _MOST_DAMPING = 1e10
@@ -16,7 +17,7 @@ _GAUGE = 2.0
 _FLOOR = 1e-3  # keeps a parameter whose cells have all but vanished from leaping
 
 
-@compiled
+@inner
 def predict(
     starts: Integers, coefficients: Floats, factors: Integers, offset: Floats, point: Floats
 ) -> Floats:
@@ -29,7 +30,7 @@ def predict(
     return logs
 
 
-@compiled
+@inner
 def _deviance(counts: Floats, log_counts: Floats, logs: Floats) -> float:
     total = 0.0
     for cell in range(len(counts)):
@@ -41,7 +42,7 @@ def _deviance(counts: Floats, log_counts: Floats, logs: Floats) -> float:
     return 2 * total
 
 
-@compiled
+@inner
 def _differentiate(
     starts: Integers,
     coefficients: Floats,
@@ -62,7 +63,7 @@ def _differentiate(
         rows[cell + 1] = filled
 
 
-@compiled
+@inner
 def _collect(jacobian: tuple[Integers, Integers, Floats], values: Floats, size: int) -> Floats:
     rows, columns, slopes = jacobian
     totals = np.zeros(size)
@@ -72,7 +73,7 @@ def _collect(jacobian: tuple[Integers, Integers, Floats], values: Floats, size: 
     return totals
 
 
-@compiled
+@inner
 def _inform(jacobian: tuple[Integers, Integers, Floats], weights: Floats, matrix: Floats) -> None:
     """Set the upper triangle of `matrix` to J'WJ."""
     rows, columns, slopes = jacobian
@@ -86,7 +87,7 @@ def _inform(jacobian: tuple[Integers, Integers, Floats], weights: Floats, matrix
                 matrix[min(i, j), max(i, j)] += weighted * slopes[other] * (1 + (i == j))
 
 
-@compiled
+@inner
 def _add_curvature(
     starts: Integers,
     coefficients: Floats,
@@ -105,26 +106,38 @@ def _add_curvature(
                     matrix[min(i, j), max(i, j)] -= bend * (1 + (i == j))
 
 
-@compiled
+@inner
 def _factorise(matrix: Floats) -> bool:
     """U'DU in place on the upper triangle; False unless positive definite.
 
     Skipping zeros makes the parameters of a margin as cheap as if they were eliminated.
     """
     size = len(matrix)
-    for k in range(size):
-        if not matrix[k, k] > 0:
-            return False
-        for i in range(k + 1, size):
+    above, multiples = np.zeros(size, np.uint32), np.zeros(size)
+    for i in range(size):
+        count = 0
+        for k in range(i):
             if matrix[k, i] != 0:
-                multiple = matrix[k, i] / matrix[k, k]
-                source, target = matrix[k, i:], matrix[i, i:]
-                for j in range(size - i):
-                    target[j] -= multiple * source[j]
+                above[count], multiples[count] = k, matrix[k, i] / matrix[k, k]
+                count += 1
+        # Four rows at a time, so that row i is loaded and stored a quarter as often.
+        for first in range(0, count - 3, 4):
+            a, b, c, d = above[first], above[first + 1], above[first + 2], above[first + 3]
+            p, q = multiples[first], multiples[first + 1]
+            r, s = multiples[first + 2], multiples[first + 3]
+            for j in range(np.uint64(i), np.uint64(size)):
+                rest = matrix[i, j] - p * matrix[a, j] - q * matrix[b, j]
+                matrix[i, j] = rest - r * matrix[c, j] - s * matrix[d, j]
+        for last in range(count - count % 4, count):
+            a, p = above[last], multiples[last]
+            for j in range(np.uint64(i), np.uint64(size)):
+                matrix[i, j] -= p * matrix[a, j]
+        if not matrix[i, i] > 0:
+            return False
     return True
 
 
-@compiled
+@inner
 def _solve(factor: Floats, right: Floats) -> Floats:
     """The solution, with a zero appended for the fixed parameter."""
     size = len(factor)
@@ -132,14 +145,12 @@ def _solve(factor: Floats, right: Floats) -> Floats:
     for k in range(size):
         solution[k] += right[k]
         multiple = solution[k] / factor[k, k]
-        source, target = factor[k, k + 1 :], solution[k + 1 :]
-        for j in range(size - k - 1):
-            target[j] -= multiple * source[j]
+        for j in range(np.uint64(k + 1), np.uint64(size)):
+            solution[j] -= multiple * factor[k, j]
     for k in range(size - 1, -1, -1):
-        source, known = factor[k, k + 1 :], solution[k + 1 :]
         rest = solution[k]
-        for j in range(size - k - 1):
-            rest -= source[j] * known[j]
+        for j in range(np.uint64(k + 1), np.uint64(size)):
+            rest -= factor[k, j] * solution[j]
         solution[k] = rest / factor[k, k]
     return solution
 
@@ -159,7 +170,7 @@ def descend(
 ) -> tuple[Floats, float, bool]:
     """Lower the deviance; give the last point, its deviance and whether it is at rest."""
     size, n_cells = len(point) - 1, len(counts)
-    rows, columns = np.zeros(n_cells + 1, np.int64), np.zeros(factors.size, np.int64)
+    rows, columns = np.zeros(n_cells + 1, np.uint32), np.zeros(factors.size, np.uint32)
     jacobian = rows, columns, np.zeros(factors.size)
     matrix, scale = np.zeros((size, size)), np.zeros(size)
     log_counts, expected, gaps = np.zeros(n_cells), np.zeros(n_cells), np.zeros(n_cells)

@@ -11,7 +11,8 @@ import numpy as np
 
 from multiway.arrays import Floats, Integers
 from multiway.errors import LimitError
-from multiway.solvers.jit import compiled
+from multiway.progress import tracked
+from multiway.solvers.jit import compiled, inner
 from multiway.solvers.paths import Budget, Layer, cheapest_past, improbable_mass
 from multiway.solvers.surprise import REMAINDERS, stirling_remainder
 
@@ -22,7 +23,7 @@ _STEPS_PER_FILLING = 6
 _STEPS_PER_VALUE = 100
 _CELLS_PER_ARC = 0.5  # the nodes' totals may take this many cells for each arc of the budget
 
-_stirling_remainder = compiled(stirling_remainder)
+_stirling_remainder = inner(stirling_remainder)
 
 
 class _Column(NamedTuple):
@@ -46,7 +47,7 @@ def fisher_tail(rows: Integers, columns: Integers, threshold: float, budget: Bud
     nodes, past, reach = np.sort(rows)[None], np.zeros(1), np.ones(1)
     layers: list[Layer] = []
     settled, room, spent = 0.0, budget.arcs, 0
-    for place, total in enumerate(columns[:-1]):
+    for place, total in enumerate(tracked(columns[:-1], "Filling columns")):
         column = _Column(int(total), columns[place + 1 :], threshold)
         width = _check_work(nodes, past, column, budget, room, spent)
         most_nodes = int(budget.arcs * _CELLS_PER_ARC / max(len(rows), 8))
@@ -77,7 +78,8 @@ def _check_work(
     width = int(min(2 * _half_width(n // 2, n, column) + 2, column.total, n - column.total)) + 1
     widest = int(np.minimum(nodes.cumsum(axis=1), n - nodes.cumsum(axis=1)).max())
     width = min(width, max(widest, int(np.minimum(nodes, n - nodes).max())) + 1)
-    budget.check("steps", spent + _STEPS_PER_VALUE * width * nodes.size)
+    per_value = _STEPS_PER_VALUE + len(column.later) ** 2 // 4  # the search in `_cheapest_row`
+    budget.check("steps", spent + per_value * width * nodes.size)
     budget.check("entries", width * nodes.shape[1])
     stride = len(nodes) // _PROBED_NODES + 1
     if stride > 2:
@@ -92,7 +94,7 @@ def _check_work(
     return width
 
 
-@compiled
+@inner
 def _poisson(count: int, mean: float) -> float:
     """Minus the log of a Poisson probability."""
     if count == 0:
@@ -101,14 +103,14 @@ def _poisson(count: int, mean: float) -> float:
     return count * math.log1p((count - mean) / mean) - (count - mean) + remainder
 
 
-@compiled
+@inner
 def _binomial(count: int, size: int, taken: int, n: int) -> float:
     """Minus the log of a binomial probability, the chance being `taken / n`."""
     hits, misses = size / n * taken, size / n * (n - taken)
     return _poisson(count, hits) + _poisson(size - count, misses) - _poisson(size, 1.0 * size)
 
 
-@compiled
+@inner
 def _half_width(size: int, n: int, column: _Column) -> float:
     """How far a hypergeometric count can stray before it is negligible (Bernstein)."""
     spread = size / n * column.total * (1 - max(size, column.total) / n)
@@ -116,7 +118,7 @@ def _half_width(size: int, n: int, column: _Column) -> float:
     return cost / 3 + math.sqrt(cost * cost / 9 + 2 * cost * spread)
 
 
-@compiled
+@inner
 def _window(size: int, n: int, column: _Column, width: int) -> tuple[int, int]:
     """The counts, both ends included, that rows with this total may place in the column."""
     mean, half = size / n * column.total, min(_half_width(size, n, column), 1.0 * width)
@@ -124,7 +126,7 @@ def _window(size: int, n: int, column: _Column, width: int) -> tuple[int, int]:
     return low, min(size, column.total, int(mean + half) + 1, low + width - 1)
 
 
-@compiled
+@inner
 def _multinomial(counts: Integers, size: int, later: Integers) -> float:
     cost, n = -_poisson(size, 1.0 * size), later.sum()
     for j in range(len(later)):
@@ -132,7 +134,7 @@ def _multinomial(counts: Integers, size: int, later: Integers) -> float:
     return cost
 
 
-@compiled
+@inner
 def _cheapest_row(size: int, later: Integers, mode: Integers) -> float:
     """The cost of the likeliest way to share a row's total among the later columns."""
     n = later.sum()
@@ -147,7 +149,7 @@ def _cheapest_row(size: int, later: Integers, mode: Integers) -> float:
     return _multinomial(mode, size, later)
 
 
-@compiled
+@inner
 def _scramble(total: int) -> int:
     """A 64-bit hash. The sum of those of its totals names a node, whatever their order."""
     bits = np.uint64(total + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -156,7 +158,7 @@ def _scramble(total: int) -> int:
     return np.int64(bits ^ bits >> np.uint64(31))  # type: ignore[return-value]
 
 
-@compiled
+@inner
 def _tabulate(
     totals: Integers, column: _Column, ends: Integers, terms: Floats, hashes: Integers
 ) -> None:
@@ -183,7 +185,7 @@ def _tabulate(
         rest -= totals[i]
 
 
-@compiled
+@inner
 def _rehashed(names: Integers, size: int) -> Integers:
     slots = np.zeros(size, dtype=np.int32)
     for node in range(len(names)):
@@ -275,7 +277,7 @@ def _expand(
     return starts, targets[:arcs], costs[:arcs], new_nodes, reached[:found], settled, steps
 
 
-@compiled
+@inner
 def _place(totals: Integers, counts: Integers, remaining: Integers) -> None:
     """Write what is left of the totals in rising order."""
     for i in range(len(totals)):

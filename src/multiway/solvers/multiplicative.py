@@ -1,6 +1,7 @@
 """The search for the best optimum of a log-multiplicative model."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import count, pairwise
 
 import numpy as np
@@ -9,6 +10,7 @@ from multiway.arrays import Floats
 from multiway.errors import ConvergenceError
 from multiway.solvers.low_rank import Scores
 from multiway.solvers.margins import ratio
+from multiway.solvers.parallel import in_threads
 from multiway.solvers.polynomial import Descent, Polynomial, Product
 
 _SCREENING_STEPS = 40
@@ -20,6 +22,7 @@ _SAME = 1e-4
 _SPARE_WORK = 2.5e7
 _SEARCH_WORK = 4e9
 _MOST_STARTS = 300
+_WORTH_THREADS = 3e7
 
 
 def best_optimum(model: Polynomial, counts: Floats, linear_start: Floats) -> Descent:
@@ -63,14 +66,16 @@ def _finish(model: Polynomial, counts: Floats, ends: list[Descent], steps: int) 
     field = _distinct(ends)
     for share, kept in ((0.03, 6 * _FINALISTS), (0.2, _FINALISTS), (1, 2)):
         length = int(share * np.clip(_SEARCH_WORK / model.step_cost, steps / 10, steps))
-        field = [
-            end if end.at_rest else model.descend(counts, end.point, length, rough=False)
-            for end in field[:kept]
-        ]
-        field.sort(key=_deviance)
+        follow = partial(_followed, model, counts, length)
+        spread = in_threads if length * model.step_cost > _WORTH_THREADS else map
+        field = sorted(spread(follow, field[:kept]), key=_deviance)
     if not np.isfinite(field[0].deviance):
         raise ConvergenceError("the log-multiplicative fit overflowed from every start")
     return field[0]
+
+
+def _followed(model: Polynomial, counts: Floats, steps: int, end: Descent) -> Descent:
+    return end if end.at_rest else model.descend(counts, end.point, steps, rough=False)
 
 
 def _deviance(end: Descent) -> float:

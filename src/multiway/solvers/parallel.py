@@ -21,14 +21,17 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """Map work that releases the GIL over all cores, keeping the order."""
+def in_threads(
+    work: Callable[[Item], Outcome], items: Iterable[Item], description: str = ""
+) -> list[Outcome]:
+    """Map work that releases the GIL over all cores, in order; described work has a bar."""
     items = list(items)
     if len(items) < 2:
         return [work(item) for item in items]
     pool = ThreadPoolExecutor(cores())
     try:
-        return list(pool.map(work, items))
+        outcomes = pool.map(work, items)
+        return list(tracked(outcomes, description, len(items)) if description else outcomes)
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from multiway.arrays import Floats, Integers
 from multiway.limits import check_limit
-from multiway.solvers.jit import compiled
+from multiway.solvers.jit import compiled, inner
 from multiway.solvers.parallel import in_threads
 
 
@@ -97,7 +97,11 @@ def improbable_mass(layers: list[Layer], threshold: float, budget: Budget) -> fl
     layer = layers[first]
     steps = _join_steps(layer, behind, ahead, threshold)
     budget.check("steps", spent + steps.sum())
-    parts = in_threads(lambda nodes: _join(layer, behind, ahead, threshold, *nodes), _tasks(steps))
+    parts = in_threads(
+        lambda nodes: _join(layer, behind, ahead, threshold, *nodes),
+        _tasks(steps),
+        "Summing tables",
+    )
     return math.fsum(parts)
 
 
@@ -131,7 +135,7 @@ class _Growth:
         if self._candidates.sum() > budget.entries and len(tasks) > _TASKS_WORTH_PROBING:
             grow(tasks[len(tasks) // 2])
             budget.check("entries", held.pop() * len(tasks) / 2)
-        lengths, costs, tails = zip(*in_threads(grow, tasks), strict=True)
+        lengths, costs, tails = zip(*in_threads(grow, tasks, "Listing tables"), strict=True)
         starts = np.concatenate([[0], *lengths]).cumsum()
         return _Lists(starts, np.concatenate(costs), np.concatenate(tails))
 
@@ -173,7 +177,7 @@ def _turned(layer: Layer, size: int) -> tuple[Integers, Integers, Floats]:
     return starts[:-1], targets, costs
 
 
-@compiled
+@inner
 def _first_at_least(costs: Floats, start: int, stop: int, bound: float) -> int:
     length = stop - start
     while length > 1:
@@ -240,7 +244,7 @@ def _grow(
     return lengths, costs[:used].copy(), tails[:used].copy()
 
 
-@compiled
+@inner
 def _sort_and_sum(costs: Floats, masses: Floats, settled: float) -> None:
     """Finish a list in place; its last place is free for the settled paths."""
     count = len(costs) - 1

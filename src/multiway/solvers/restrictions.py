@@ -72,7 +72,10 @@ class Restriction(ABC):
 
 
 class Contrasts(Restriction):
-    """C log(Ap) - offset, or C Ap - offset."""
+    """C log(Ap) - offset, or C Ap - offset.
+
+    `factors` are two arrays whose Kronecker product is A, which makes products with it cheap.
+    """
 
     def __init__(
         self,
@@ -82,27 +85,29 @@ class Contrasts(Restriction):
         *,
         log: bool,
         inequality: bool = False,
+        factors: tuple[Floats, Floats] | None = None,
     ) -> None:
+        self.factors = factors
         self.contrasts, self.sums = _quickest(contrasts), _quickest(sums)
         self.size = contrasts.shape[0]
         self.offset = np.broadcast_to(offset, self.size)
         self.log, self.inequality = log, inequality
 
     def values(self, p: Floats) -> Floats:
-        totals = self.sums @ p
+        totals = self._totals(p)
         return self.contrasts @ (np.log(totals) if self.log else totals) - self.offset
 
     def jacobian(self, p: Floats) -> Floats:
         if not self.log:
             return self._linear_jacobian
-        return dense(scale_columns(self.contrasts, 1 / (self.sums @ p)) @ self.sums)
+        return dense(scale_columns(self.contrasts, 1 / self._totals(p)) @ self.sums)
 
     def curvature(self, p: Floats, multipliers: Floats) -> Curvature | None:
         if not self.log:
             return None
-        sums, spread = self.sums, self._spread
-        weights = -(self.contrasts.T @ multipliers) / (sums @ p) ** 2
-        return lambda v: spread @ (weights * (sums @ v)), self._spread_squares @ weights
+        weights = -(self.contrasts.T @ multipliers) / self._totals(p) ** 2
+        diagonal = self._shares(weights) if self._adds else self._spread**2 @ weights
+        return lambda v: self._shares(weights * self._totals(v)), diagonal
 
     def on(self, cells: Mask) -> "Contrasts":
         if cells.all():
@@ -156,6 +161,16 @@ class Contrasts(Restriction):
         alone = (self.sums != 0).sum(axis=1) == 1
         return self._spread @ alone.astype(float) > 0
 
+    def _totals(self, p: Floats) -> Floats:
+        """Ap."""
+        return self.sums @ p if self.factors is None else _crossed(*self.factors, p)
+
+    def _shares(self, values: Floats) -> Floats:
+        """A' values."""
+        if self.factors is None:
+            return self._spread @ values
+        return _crossed(self.factors[0].T, self.factors[1].T, values)
+
     def _like(self, contrasts: Matrix, sums: Matrix, offset: Floats) -> "Contrasts":
         return Contrasts(contrasts, sums, offset, log=self.log, inequality=self.inequality)
 
@@ -168,9 +183,10 @@ class Contrasts(Restriction):
         return self.sums.T
 
     @cached_property
-    def _spread_squares(self) -> Matrix:
+    def _adds(self) -> bool:
+        """Whether A holds only zeros and ones."""
         entries = _entries(self.sums)
-        return self._spread if ((entries == 0) | (entries == 1)).all() else self._spread**2
+        return bool(((entries == 0) | (entries == 1)).all())
 
 
 class Smooth(Restriction):
@@ -278,6 +294,11 @@ def scale_columns(matrix: Matrix, factors: Floats) -> Matrix:
 def dense(matrix: Matrix) -> Floats:
     """The matrix as an array."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def _crossed(left: Floats, right: Floats, vector: Floats) -> Floats:
+    """The Kronecker product of two arrays, times a vector."""
+    return (left @ vector.reshape(-1, right.shape[1]) @ right.T).reshape(-1)
 
 
 def _entries(matrix: Matrix) -> Floats:

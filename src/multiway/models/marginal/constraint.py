@@ -28,6 +28,7 @@ MAX_JACOBIAN = 40_000_000
 """Constrained quantities times cells."""
 
 _SMALL = 2**20
+_WORTH_FACTORS = 20_000
 
 
 class Quantities(Protocol):
@@ -68,7 +69,9 @@ class Part:
         # Covariates far from zero, such as years, would pass for multiples of the constant.
         free = annihilator(design if np.isin(design, (0, 1)).all() else orth(design))
         contrasts, offset = free @ quantities.contrasts, free @ quantities.offset
-        restriction = Contrasts(contrasts, quantities.sums, offset, log=quantities.log)
+        restriction = Contrasts(
+            contrasts, quantities.sums, offset, log=quantities.log, factors=quantities.factors
+        )
         return cls(restriction, quantities, names, design, terms, notes)
 
 
@@ -142,11 +145,16 @@ class Scope:
         self.check_size(math.prod(side.contrasts.shape[0] for side in sides))
         sums = kron(side.sums for side in sides)
         numbers = self.numbers([name for side in sides for name in side.variables])
-        if isinstance(sums, np.ndarray) and len(sums) * len(numbers) <= _SMALL:
+        factors = None
+        if sums.size > _WORTH_FACTORS and np.array_equal(numbers, np.arange(sums.shape[1])):
+            halves = [kron(side.sums for side in half) for half in (sides[:-1], sides[-1:]) if half]
+            if len(halves) == 2 and all(isinstance(half, np.ndarray) for half in halves):
+                factors = halves[0], halves[1]
+        elif isinstance(sums, np.ndarray) and len(sums) * len(numbers) <= _SMALL:
             sums = sums.take(numbers, axis=1)
         else:
             sums = sparse.csc_array(sums)[:, numbers]
-        return Contrasts(kron(side.contrasts for side in sides), sums, log=log)
+        return Contrasts(kron(side.contrasts for side in sides), sums, log=log, factors=factors)
 
 
 class Constraint(ABC):
@@ -186,11 +194,13 @@ class Constraint(ABC):
 
 
 def kron(factors: Iterable[Matrix]) -> Matrix:
-    """The Kronecker product: an array if it is small, and otherwise by compressed rows."""
+    """The Kronecker product: an array if small and well filled, or else by compressed rows."""
     factors = list(factors)
-    if math.prod(size for factor in factors for size in factor.shape) <= _SMALL:
+    entries = math.prod(size for factor in factors for size in factor.shape)
+    if entries <= _SMALL:
         arrays: list[Matrix] = [dense(factor) for factor in factors]
-        return reduce(lambda a, b: np.kron(a, b), arrays)
+        if entries <= _SMALL // 8 or entries <= 20 * math.prod(map(np.count_nonzero, arrays)):
+            return reduce(lambda a, b: np.kron(a, b), arrays)
     return reduce(lambda a, b: sparse.kron(a, b, format="csr"), map(sparse.csr_array, factors))
 
 
