@@ -4,6 +4,8 @@ import pkgutil
 import sys
 from importlib import import_module
 
+import numpy as np
+
 from benchmarks import speed
 
 HEADER = """\
@@ -30,11 +32,29 @@ def markdown(row):
     return f"| {' | '.join(cells)} |"
 
 
+def _seconds(value):
+    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
+
+
+def plain_table(columns, rows):
+    """The lines for a topic that has `COLUMNS` of its own: rows of text and seconds."""
+    yield f"| {' | '.join(columns)} |"
+    yield "|" + "".join("--:|" if column.endswith(", s") else "---|" for column in columns)
+    for row in rows:
+        cells = (_seconds(cell) if isinstance(cell, float) else cell or "" for cell in row)
+        yield f"| {' | '.join(cells)} |"
+
+
 def main(topics):
     differing = 0
     for topic in topics or [module.name for module in pkgutil.iter_modules(speed.__path__)]:
         module = import_module(f"{speed.__name__}.{topic}")
-        print(f"\n### {module.__doc__.strip()}\n\n{HEADER}", flush=True)
+        print(f"\n### {module.__doc__.strip()}\n")
+        if hasattr(module, "COLUMNS"):
+            for line in plain_table(module.COLUMNS, module.rows()):
+                print(line, flush=True)
+            continue
+        print(HEADER, flush=True)
         for row in module.rows():
             print(markdown(row), flush=True)
             differing += row.agrees is False
