@@ -36,7 +36,7 @@ rake FOURFOLD --target A=40,60 --target B=50,50
 rank SQUARE
 rasch ITEMS
 recapture HISTORIES
-regress CLUSTERED A~B+C --method conditional --within Set
+regress CLUSTERED A~B+C --method conditional --within Set -v A,B,C,Set
 search WIDE
 simultaneous ITEMS A,B C,D E,F
 table RECORDS

@@ -61,7 +61,7 @@ class Cholesky:
 def _factored(matrix: Floats, tolerance: float) -> tuple[Floats, Integers, int]:
     """The upper factor, the order of its columns, and the rank."""
     with suppress(np.linalg.LinAlgError):
-        upper = np.linalg.cholesky(matrix).T
+        upper = np.linalg.cholesky(matrix).T.astype(float, copy=False)
         if upper.diagonal().min(initial=1) ** 2 > _CLEARLY_POSITIVE * tolerance:
             return upper, np.arange(len(matrix)), len(matrix)
     upper, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance)

@@ -6,10 +6,15 @@ parameters. The last parameter is fixed at 1 and pads the shorter monomials. `st
 Indices are unsigned, which spares a test for a negative one and lets loops be vectorised.
 """
 
-import numpy as np
+from typing import TypeAlias
 
-from multiway.arrays import Floats, Integers
+import numpy as np
+from numpy.typing import NDArray
+
+from multiway.arrays import Floats
 from multiway.solvers.jit import compiled, inner
+
+Unsigned: TypeAlias = NDArray[np.uint32]
 
 _LEAST_DAMPING = 1e-13
 _MOST_DAMPING = 1e10
@@ -19,7 +24,7 @@ _FLOOR = 1e-3  # keeps a parameter whose cells have all but vanished from leapin
 
 @inner
 def predict(
-    starts: Integers, coefficients: Floats, factors: Integers, offset: Floats, point: Floats
+    starts: Unsigned, coefficients: Floats, factors: Unsigned, offset: Floats, point: Floats
 ) -> Floats:
     """The log expected counts."""
     logs = offset.copy()
@@ -44,11 +49,11 @@ def _deviance(counts: Floats, log_counts: Floats, logs: Floats) -> float:
 
 @inner
 def _differentiate(
-    starts: Integers,
+    starts: Unsigned,
     coefficients: Floats,
-    factors: Integers,
+    factors: Unsigned,
     point: Floats,
-    jacobian: tuple[Integers, Integers, Floats],
+    jacobian: tuple[Unsigned, Unsigned, Floats],
 ) -> None:
     """Fill in the derivative of the log expected counts, as compressed sparse rows."""
     rows, columns, slopes = jacobian
@@ -64,7 +69,7 @@ def _differentiate(
 
 
 @inner
-def _collect(jacobian: tuple[Integers, Integers, Floats], values: Floats, size: int) -> Floats:
+def _collect(jacobian: tuple[Unsigned, Unsigned, Floats], values: Floats, size: int) -> Floats:
     rows, columns, slopes = jacobian
     totals = np.zeros(size)
     for cell in range(len(values)):
@@ -74,7 +79,7 @@ def _collect(jacobian: tuple[Integers, Integers, Floats], values: Floats, size: 
 
 
 @inner
-def _inform(jacobian: tuple[Integers, Integers, Floats], weights: Floats, matrix: Floats) -> None:
+def _inform(jacobian: tuple[Unsigned, Unsigned, Floats], weights: Floats, matrix: Floats) -> None:
     """Set the upper triangle of `matrix` to J'WJ."""
     rows, columns, slopes = jacobian
     matrix.fill(0.0)
@@ -89,9 +94,9 @@ def _inform(jacobian: tuple[Integers, Integers, Floats], weights: Floats, matrix
 
 @inner
 def _add_curvature(
-    starts: Integers,
+    starts: Unsigned,
     coefficients: Floats,
-    factors: Integers,
+    factors: Unsigned,
     point: Floats,
     residuals: Floats,
     matrix: Floats,
@@ -157,9 +162,9 @@ def _solve(factor: Floats, right: Floats) -> Floats:
 
 @compiled
 def descend(
-    starts: Integers,
+    starts: Unsigned,
     coefficients: Floats,
-    factors: Integers,
+    factors: Unsigned,
     offset: Floats,
     counts: Floats,
     point: Floats,

@@ -110,8 +110,8 @@ class Polynomial:
         reach = np.bincount(self._factors.reshape(-1), minlength=self.size + 1)
         self._order = np.append(np.lexsort((last_cell[:-1], reach[:-1])), self.size)
         self._place = np.argsort(self._order)
-        starts, places = (a.astype(np.uint32) for a in (self._starts, self._place[self._factors]))
-        self._monomials = starts, self._coefficients, places, offset
+        starts, placed = (a.astype(np.uint32) for a in (self._starts, self._place[self._factors]))
+        self._monomials = starts, self._coefficients, placed, offset
 
     def on(self, cells: Mask) -> "Polynomial":
         """The predictor on some of the cells."""
