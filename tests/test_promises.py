@@ -11,6 +11,7 @@ import pytest
 from pytest import approx
 
 import multiway as mw
+from benchmarks.cluster_samples import cluster_sample
 from multiway.inference import monte_carlo
 from multiway.results.residuals import KINDS as RESIDUALS
 from tests.families import FAMILIES, KINDS, A, B, C, D, answers, graded, table_of
@@ -263,3 +264,12 @@ def test_two_named_variables_are_tested_on_their_margin_as_on_the_command_line()
     wide = table_of(graded, "wide")
     found = mw.classical_tests(wide, A, B)["pearson"]
     assert found.statistic == approx(mw.independence(wide, A, B).statistic)
+
+
+def test_a_test_of_several_contrasts_holds_its_level_with_few_clusters():
+    rng = np.random.default_rng(0)
+    frames = (cluster_sample(rng, (4, 4), clusters=4) for _ in range(200))
+    tables = (mw.tabulate(f, weight="weight", strata="stratum", cluster="cluster") for f in frames)
+    p_values = np.array([mw.mcnemar(table).p_value for table in tables])
+    assert (p_values <= 0.05).mean() <= 0.065
+    assert np.median(p_values) == approx(0.5, abs=0.1)

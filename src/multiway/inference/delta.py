@@ -8,7 +8,7 @@ from scipy.special import fdtrc
 from multiway.arrays import Floats
 from multiway.errors import check_level
 from multiway.inference.measure_functions import Graded
-from multiway.inference.sampling import covariance, design_df
+from multiway.inference.sampling import covariance, design_df, multinomial_covariance
 from multiway.limits import check_limit
 from multiway.results.estimate import Estimate, wald_interval
 from multiway.results.p_value import PValue, chi_squared_tail
@@ -87,18 +87,24 @@ def whitener(variance: Floats) -> Floats:
 def wald_test(
     name: str, table: Table, contrasts: Floats, gradient: Floats, notes: tuple[str, ...]
 ) -> Test:
-    """The design-based test that some contrasts are zero; `gradient` is by the sample counts."""
-    variance = covariance(table, gradient) if contrasts.size else np.empty((0, 0))
-    standard = contrasts @ whitener(variance)
-    statistic, df = float(standard @ standard), len(standard)
-    design = design_df(table) or 0
-    if not df:
-        p = PValue.chi_squared(statistic, df)
-    elif design <= df:
-        p = PValue(None, "the design has too few degrees of freedom for this test")
-    else:
-        denominator = design - df + 1
-        tail = float(fdtrc(df, denominator, statistic * denominator / (design * df)))
-        p = PValue(tail, f"design-based Wald, F on {df} and {number(denominator)} df")
+    """The design-based test that some contrasts are zero; `gradient` is by the sample counts.
+
+    Inverting a covariance that few clusters estimate rejects too often. So the statistic is
+    that of a simple sample over the mean design effect, with Rao and Scott's second-order F.
+    For one contrast this is the usual Wald test.
+    """
     name = f"{name}, in its design-based Wald form"
-    return Test(name, statistic, df, p, chi_squared_tail(statistic, df), notes)
+    simple = multinomial_covariance(table, gradient) if contrasts.size else np.empty((0, 0))
+    root = whitener(simple)
+    standard, df = contrasts @ root, root.shape[1]
+    if not df:
+        return Test(name, 0.0, 0, PValue.chi_squared(0, 0), chi_squared_tail(0, 0), notes)
+    effects = root.T @ covariance(table, gradient) @ root
+    total, design = float(effects.trace()), design_df(table)
+    if not design or not total > 1e-9 * df:
+        p = PValue(None, "the design leaves no variance to test against")
+        return Test(name, math.nan, df, p, None, notes)
+    ratio, first = float(standard @ standard) / total, total**2 / float(np.square(effects).sum())
+    method = f"design-based Wald, F on {number(first)} and {number(first * design)} df"
+    p = PValue(float(fdtrc(first, first * design, ratio)), method)
+    return Test(name, ratio * df, df, p, chi_squared_tail(ratio * df, df), notes)

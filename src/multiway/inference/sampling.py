@@ -17,7 +17,12 @@ def covariance(table: Table, gradient: Floats) -> Floats:
         from multiway.inference.survey_variance import CountVariance
 
         return CountVariance(table).along(gradient)
-    counts = table.counts.reshape(-1)
+    return multinomial_covariance(table, gradient)
+
+
+def multinomial_covariance(table: Table, gradient: Floats) -> Floats:
+    """`covariance` as it would be in a simple sample of the same size and shares."""
+    counts, gradient = table.sample_counts.reshape(-1), gradient.reshape(table.size, -1)
     seen = counts > 0
     centred = gradient[seen] - counts[seen] @ gradient[seen] / table.n
     return np.asarray(centred.T * counts[seen] @ centred)

@@ -1,0 +1,68 @@
+"""Each public function refuses a bad value of an option that many share, in one line."""
+
+import inspect
+
+import pytest
+
+import multiway as mw
+
+BAD = {
+    "seed": (-1, 1.5),
+    "level": (2, "high"),
+    "alpha": (2, "low"),
+    "samples": (-1, 2.5),
+    "starts": (0,),
+    "most": (-1, "few"),
+    "max_clique": (0, "few"),
+    "statistic": ([1],),
+    "time_limit": ("long",),
+    "covariates": (3,),
+    **dict.fromkeys(("given", "by", "fixed", "over", "response"), (3, "Nothing")),
+}
+TABLE = mw.datasets.berkeley()
+PAIR = TABLE, "Admit", "Gender"
+FIT = mw.fit(TABLE, "two-way")
+CALLS = {
+    "bayes_factor": (PAIR, {}),
+    "bounds": ((TABLE, "[Admit,Dept][Gender,Dept]"), {}),
+    "classical_tests": (PAIR, {}),
+    "collapsibility": (PAIR, {"over": "Dept"}),
+    "context_independence": (PAIR, {"where": {"Dept": "A"}}),
+    "edge_stability": ((TABLE,), {"samples": 2}),
+    "exact_test": ((FIT,), {"samples": 19}),
+    "fit": ((TABLE, "mutual"), {}),
+    "fit_marginal": ((TABLE, mw.constraints.independence("Admit", "Gender")), {}),
+    "independence": (PAIR, {}),
+    "latent_class": ((TABLE, 1), {}),
+    "model_probabilities": ((TABLE,), {}),
+    "odds_ratio": (PAIR, {}),
+    "posterior_draws": ((FIT,), {"samples": 100, "chains": 2}),
+    "recapture": ((mw.datasets.three_lists(), "independence"), {}),
+    "search": ((TABLE,), {}),
+    "simpson_reversals": ((TABLE,), {}),
+    "suggest": ((TABLE, "mutual"), {}),
+    "synthetic_records": ((FIT,), {}),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_bad_options_are_refused(name):
+    function, (arguments, options) = getattr(mw, name), CALLS[name]
+    function(*arguments, **options)
+    for option in BAD.keys() & inspect.signature(function).parameters.keys():
+        for value in BAD[option]:
+            with pytest.raises(mw.InputError, match=r"^[^\n]+$"):
+                function(*arguments, **options | {option: value})
+                pytest.fail(f"{option}={value!r} was accepted")
+    with pytest.raises(mw.InputError):
+        function(TABLE.to_frame(), *arguments[1:], **options)
+
+
+def test_only_a_table_is_written(tmp_path):
+    with pytest.raises(mw.InputError, match="expected a Table"):
+        mw.write_csv(TABLE.to_frame(), tmp_path / "table.csv")
+
+
+def test_an_executor_must_map():
+    with pytest.raises(mw.InputError, match="executor"):
+        mw.edge_stability(TABLE, samples=2, executor=4)
