@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import narwhals as nw
@@ -284,15 +285,24 @@ class LazyStorage(Storage):
         """The lengths of axes that have a first place for gaps, where there are any."""
         return [self.codings[axis].size + self.codings[axis].gaps for axis in axes]
 
-    def _shared_margins(self, sets: Sequence[Axes]) -> dict[Axes, list[Axes]]:
-        """Gather sets of neighbouring axes under their union, which one group-by then serves."""
-        most = min(_MOST_SHARED_CELLS, self.rows // 8)  # far fewer cells than records
+    @property
+    def _most_shared(self) -> int:
+        return min(_MOST_SHARED_CELLS, self.rows // 8)  # far fewer cells than records
+
+    @cached_property
+    def _block_of(self) -> list[int]:
+        """Numbers runs of neighbouring axes, any two of which have a margin that can be shared."""
         block_of, block, cells = [], 0, 1
         for extent in self._extents(range(len(self.shape))):
-            if (cells * extent) ** 2 > most:
+            if (cells * extent) ** 2 > self._most_shared:
                 block, cells = block + 1, 1
             cells *= extent
             block_of.append(block)
+        return block_of
+
+    def _shared_margins(self, sets: Sequence[Axes]) -> dict[Axes, list[Axes]]:
+        """Gather sets of neighbouring axes under their union, which one group-by then serves."""
+        most, block_of = self._most_shared, self._block_of
         by_blocks = defaultdict(list)
         for axes in dict.fromkeys(map(tuple, sets)):
             by_blocks[frozenset(block_of[axis] for axis in axes)].append(axes)
@@ -304,18 +314,33 @@ class LazyStorage(Storage):
                 shared[union if small else tuple(sorted(axes))].append(axes)
         return shared
 
+    def _place(self, parts: Sequence[tuple[Any, Axes]]) -> Any:
+        """The flat place in a margin, from the place in each run of its axes."""
+        place = parts[0][0]
+        for within, run in parts[1:]:
+            place = place * math.prod(self._extents(run)) + within
+        return place
+
     def _counted(self, sets: Sequence[Axes]) -> list[Floats]:
         """The counts of each set of axes, gaps included, from one query."""
         amount = self.sums.amount
-        coded = self._coded(sorted({0, *(axis for axes in sets for axis in axes)}), [amount])
         shapes = [self._extents(axes) for axes in sets]
         starts = np.cumsum([0, *map(math.prod, shapes)]).tolist()
+        # Building expressions can outlast counting, so each run of axes is numbered only once.
+        splits = [[tuple(run) for _, run in groupby(a, self._block_of.__getitem__)] for a in sets]
+        names = {run: "r" + "_".join(map(str, run)) for runs in splits for run in runs}
+        numbers = {
+            name: self._place([(nw.col(f"v{axis}").cast(nw.Int64), (axis,)) for axis in run])
+            for run, name in names.items()
+        }
+        coded = self._coded(sorted({0, *(axis for axes in sets for axis in axes)}), [amount])
+        coded = coded.select(amount, **numbers)
         queries = []
-        for axes, shape, start in zip(sets, shapes, starts, strict=False):
-            cell = nw.lit(start, nw.Int64)
-            for place, axis in enumerate(axes):
-                code = nw.col(f"v{axis}").cast(nw.Int64) + int(self.codings[axis].gaps)
-                cell = code * math.prod(shape[place + 1 :]) + cell
+        for axes, runs, shape, start in zip(sets, splits, shapes, starts, strict=False):
+            gaps = [int(self.codings[axis].gaps) for axis in axes]
+            first = start + sum(gap * math.prod(shape[k + 1 :]) for k, gap in enumerate(gaps))
+            parts = [(nw.col(names[run]), run) for run in runs]
+            cell = self._place(parts) + first if parts else nw.lit(first, nw.Int64)
             cells = coded.select(amount, cell=cell)
             queries.append(cells.group_by("cell").agg(nw.col(amount).sum()))
         result = collected(nw.concat(queries))
