@@ -16,7 +16,10 @@ from benchmarks.harness import timed
 COLUMNS = ("Function", "Small, s", "Large, s", "Peer", "Peer small, s", "Peer large, s")
 
 _SAMPLES = 19  # in place of about 100, for the bootstraps of a whole search
-_SHORTENED = ("choose_classes", "edge_stability", "stability_plot")
+_SHORTENED = {
+    "choose_classes": ", by BIC alone; its bootstrap takes minutes on the large input",
+    **dict.fromkeys(("edge_stability", "stability_plot"), f", {_SAMPLES} samples"),
+}
 
 # The functions that need only one of the inputs.
 PLAIN = {
@@ -79,7 +82,7 @@ def _pairs(table):
 OTHERS = {
     "bounds": _bounds,
     "bounds_plot": lambda d: mw.bounds_plot(_bounds(d)),
-    "choose_classes": lambda d: mw.choose_classes(d.items, most=2, samples=_SAMPLES),
+    "choose_classes": lambda d: mw.choose_classes(d.items, most=3, samples=0),
     "collapsibility": lambda d: mw.collapsibility(d.many_way, "A", "B", over="C"),
     "columns": lambda d: mw.columns(d.file("records")),
     "compare": lambda d: mw.compare(_chain(d), _two_way(d)),
@@ -171,6 +174,6 @@ def rows():
             data.prepare()
         for name, call in calls().items():
             ours = [_seconds(call, data) for data in sizes]
-            note = f", {_SAMPLES} samples" if name in _SHORTENED else ""
+            note = _SHORTENED.get(name, "")
             peer, time_peer = PEERS.get(name, ("", lambda _: None))
             yield (f"`{name}`{note}", *ours, peer, *map(time_peer, sizes))
