@@ -79,3 +79,13 @@ def test_regress_command(run):
     check("infertility.conditional_logit", loglik=found["loglik"])
     assert "needs --within or --repeated" in run(*wheeze, "gee").err
     assert "--zeros does not apply" in run(*wheeze, "quasi", "--zeros", "Smoke").err
+
+
+def test_the_command_keeps_a_column_of_many_set_numbers(run, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [f"{i // 4},{rng.integers(2)},{int(i % 4 == 0)}" for i in range(4000)]
+    path = tmp_path / "sets.csv"
+    path.write_text("\n".join(["Set,Exposed,Case", *rows]))
+    arguments = "regress", path, "Case ~ Exposed", "--method", "conditional", "--within", "Set"
+    named = run(*arguments, "-v", "Exposed,Case,Set", "--json").json
+    assert run(*arguments, "--json").json["coefficients"] == named["coefficients"]

@@ -102,6 +102,16 @@ def input_rows(numbers: Sequence[str] = ()) -> Any:
     return read_frame(source, numbers=numbers, **form)
 
 
+def with_column(table: Any, name: str | None) -> Any:
+    """The table, read again with a column that the command needs if it was left out as an id."""
+    from multiway.io.reading import read
+
+    if name is None or name in table.variables:
+        return table
+    source, options = click.get_current_context().meta["reading"]
+    return read(source, **options | {"variables": [*table.variables, name]})
+
+
 def table_input(command: Callable[..., Any]) -> Callable[..., Any]:
     """Give a command FILE and the reading options; it receives the `Table` as `table`."""
 

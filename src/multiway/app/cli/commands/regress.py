@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from multiway.app.cli.input import by_variable, table_input
+from multiway.app.cli.input import by_variable, table_input, with_column
 from multiway.app.cli.output import json_option, show
 from multiway.app.cli.regression import coding_options
 
@@ -55,6 +55,7 @@ def command(
         raise click.UsageError(
             f"--method {method} needs --within{' or --repeated' * ('repeated' in taken)}"
         )
+    table = with_column(table, options.get("within"))
     if "within" in options and method != "conditional":
         options["cluster"] = options.pop("within")
     if "repeated" in options:
