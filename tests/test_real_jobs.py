@@ -6,7 +6,7 @@ import pytest
 
 import multiway as mw
 from multiway.inference import design_based
-from multiway.solvers import model_scores
+from multiway.solvers.loglinear import model_scores
 
 MARGINS = "C*F + C*S"
 UNIDIFF = f"{MARGINS} + Unidiff(F, S, by=C)"

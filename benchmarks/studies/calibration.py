@@ -12,7 +12,7 @@ from collections import Counter
 import numpy as np
 
 from benchmarks.studies.calibration_designs import DESIGNS
-from multiway.solvers import direct_draws
+from multiway.solvers.fibres import direct_draws
 
 LEVEL, HIGHEST, LOWEST = 0.05, 0.065, 0.03
 WAYS = ("chi-squared", "exact", "Markov chain", "bootstrap", "simulated", "large-sparse", "bound")

@@ -14,7 +14,7 @@ from benchmarks import wide_inputs as inputs
 from multiway.analysis.edges import edge_evidence
 from multiway.analysis.stability import edge_stability
 from multiway.formula.graphs import model_of
-from multiway.solvers.bit_counting import BitCounter
+from multiway.solvers.graphs.bit_counting import BitCounter
 from multiway.tables.storage import Listed
 from tests.reference import DATA
 

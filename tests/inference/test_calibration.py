@@ -15,8 +15,8 @@ from multiway.inference.large_sparse import conditional_shape
 from multiway.inference.monte_carlo import simulated_p
 from multiway.inference.tail_bounds import fibre_bound, multinomial_bound
 from multiway.models.hierarchical import HierarchicalFamily
-from multiway.solvers.direct_draws import DirectSampler
-from multiway.solvers.table_statistics import Divergence
+from multiway.solvers.fibres.direct_draws import DirectSampler
+from multiway.solvers.fibres.table_statistics import Divergence
 from tests.reference import CASES, load, table_of
 
 

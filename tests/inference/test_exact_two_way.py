@@ -12,8 +12,8 @@ from multiway.inference.fisher import fisher_exact
 from multiway.inference.homogeneity import zelen
 from multiway.inference.two_by_two import odds_ratio
 from multiway.inference.unconditional import barnard, boschloo
-from multiway.solvers import paths
-from multiway.solvers.noncentral import ConditionalSum
+from multiway.solvers.exact import paths
+from multiway.solvers.exact.noncentral import ConditionalSum
 from tests.reference import CASES, case_table, check, load, table_of
 
 FUNGICIDE = load("fungicide")

@@ -9,7 +9,7 @@ from scipy.special import digamma, expit, gammaln, polygamma
 
 import multiway as mw
 from multiway.analysis import model_probabilities
-from multiway.solvers import graph_posterior
+from multiway.solvers.bayes import graph_posterior
 from tests.reference import cases, check, load, table_of, table_path
 
 

@@ -9,8 +9,8 @@ from scipy.special import expit
 
 import multiway as mw
 from multiway.models.loglinear import LoglinearFamily
-from multiway.solvers.rewiring import exchangeable_graphs
-from multiway.solvers.sparse_design import SparseDesign
+from multiway.solvers.designs.sparse_design import SparseDesign
+from multiway.solvers.fibres.rewiring import exchangeable_graphs
 
 
 def network(nodes, density=-1.0, seed=0):

@@ -11,7 +11,7 @@ from scipy.special import comb, expit, logsumexp, xlogy
 from scipy.stats import norm
 
 import multiway as mw
-from multiway.solvers.noncentral import ConditionalSum
+from multiway.solvers.exact.noncentral import ConditionalSum
 from tests.reference import CASES, check, load, table_of
 
 WHEEZE = {"repeated": {"Age": ["Age7", "Age8", "Age9", "Age10"]}, "scores": {"Age": [-2, -1, 0, 1]}}

@@ -11,7 +11,7 @@ from benchmarks import wide_inputs as inputs
 from multiway.analysis.synthetic import synthetic_records
 from multiway.formula.parser import parse
 from multiway.models.wide import fit_wide
-from multiway.solvers import factorisation
+from multiway.solvers.graphs import factorisation
 from tests.reference import table_of
 
 

@@ -9,13 +9,13 @@ from scipy.stats import binom, chisquare
 import multiway as mw
 from multiway.inference.calibration import fibre_of
 from multiway.inference.conditional import chances
-from multiway.solvers import direct_draws
-from multiway.solvers.chain import Chain
-from multiway.solvers.direct_draws import DirectSampler
-from multiway.solvers.enumeration import enumerate_fibre
-from multiway.solvers.lattice import kernel, whole_columns
-from multiway.solvers.random_tables import random_tables
-from multiway.solvers.table_statistics import Divergence, LikelihoodGain
+from multiway.solvers.fibres import direct_draws
+from multiway.solvers.fibres.chain import Chain
+from multiway.solvers.fibres.direct_draws import DirectSampler
+from multiway.solvers.fibres.enumeration import enumerate_fibre
+from multiway.solvers.fibres.lattice import kernel, whole_columns
+from multiway.solvers.fibres.random_tables import random_tables
+from multiway.solvers.fibres.table_statistics import Divergence, LikelihoodGain
 from tests.reference import load, table_of
 
 DRAWS = 20_000

@@ -24,8 +24,8 @@ from multiway.progress import tracked
 from multiway.results.estimate import Estimate
 from multiway.results.findings import Findings
 from multiway.results.test import Test
+from multiway.solvers.exact.surprise import independent_means
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.solvers.surprise import independent_means
 from multiway.tables.binary import affirmative
 from multiway.tables.table import Table, check_table
 

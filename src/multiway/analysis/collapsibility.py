@@ -10,7 +10,7 @@ from multiway.limits import check_array
 from multiway.models.fitting import fit
 from multiway.results.base import Result
 from multiway.results.fit import Fit
-from multiway.solvers import chordal
+from multiway.solvers.graphs import chordal
 from multiway.tables.table import Table, check_table
 from multiway.tables.validation import as_names
 from multiway.text import Summary, number

@@ -17,17 +17,17 @@ from multiway.models.wide import fit_wide
 from multiway.progress import tracked
 from multiway.results.fit import Fit
 from multiway.results.search import Search
-from multiway.solvers import chordal
-from multiway.solvers.edge_scores import (
+from multiway.solvers.graphs import chordal
+from multiway.solvers.graphs.edge_scores import (
     Counter,
     EdgeScore,
     EdgeScorer,
     MarginCounter,
     PenalisedLikelihood,
 )
-from multiway.solvers.edge_search import EdgeSearch, Move
-from multiway.solvers.hypergraph import count_parameters
-from multiway.solvers.junction import JunctionTree
+from multiway.solvers.graphs.edge_search import EdgeSearch, Move
+from multiway.solvers.graphs.junction import JunctionTree
+from multiway.solvers.loglinear.hypergraph import count_parameters
 from multiway.tables.table import Table
 
 Terms = Sequence[Sequence[str]]
@@ -159,7 +159,7 @@ def _counter(table: Table) -> Counter:
     rows = table.storage.listed()
     if len(rows.shape) ** 2 * (len(rows.amounts) + 3_000) <= _LEAST_WORK_TO_COMPILE:
         return MarginCounter(rows.margins)
-    from multiway.solvers.bit_counting import BitCounter
+    from multiway.solvers.graphs.bit_counting import BitCounter
 
     return BitCounter(rows.codes, rows.amounts, rows.shape)
 

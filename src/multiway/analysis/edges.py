@@ -19,8 +19,8 @@ from multiway.models.product import ProductFamily
 from multiway.results.base import Result, plain
 from multiway.results.fit import Fit
 from multiway.results.search import Search
-from multiway.solvers import chordal
-from multiway.solvers.edge_scores import conditional_g2
+from multiway.solvers.graphs import chordal
+from multiway.solvers.graphs.edge_scores import conditional_g2
 from multiway.solvers.margins import margin
 from multiway.text import Grid, Summary, fixed, number, plural, without_middle
 

@@ -19,11 +19,12 @@ from multiway.models.fitting import as_model
 from multiway.results.base import Result, plain
 from multiway.results.search import Search
 from multiway.results.zeros import occupied_levels
-from multiway.solvers import chordal, graph_posterior
-from multiway.solvers.chain_checks import convergence
-from multiway.solvers.dirichlet import HyperDirichlet, log_evidence
-from multiway.solvers.graph_posterior import Edge, Evidence, Graph
-from multiway.solvers.hypergraph import peel
+from multiway.solvers.bayes import graph_posterior
+from multiway.solvers.bayes.chain_checks import convergence
+from multiway.solvers.bayes.dirichlet import HyperDirichlet, log_evidence
+from multiway.solvers.bayes.graph_posterior import Edge, Evidence, Graph
+from multiway.solvers.graphs import chordal
+from multiway.solvers.loglinear.hypergraph import peel
 from multiway.solvers.parallel import DEFAULT_SEED, replicate
 from multiway.tables.storage import Listed
 from multiway.tables.table import Table

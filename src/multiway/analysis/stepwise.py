@@ -16,8 +16,8 @@ from multiway.progress import tracked
 from multiway.results.fit import Fit
 from multiway.results.p_value import chi_squared_tail
 from multiway.results.search import Search
-from multiway.solvers.hypergraph import is_decomposable, terms
-from multiway.solvers.model_scores import ModelScores
+from multiway.solvers.loglinear.hypergraph import is_decomposable, terms
+from multiway.solvers.loglinear.model_scores import ModelScores
 from multiway.tables.table import Table
 
 Names = tuple[str, ...]

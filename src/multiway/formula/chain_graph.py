@@ -10,7 +10,7 @@ from multiway.arrays import Axes
 from multiway.errors import ModelError, listing
 from multiway.formula.graphs import Independence, Names, Vertices, named, node_names
 from multiway.formula.model import quoted
-from multiway.solvers import chordal
+from multiway.solvers.graphs import chordal
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -9,7 +9,7 @@ from multiway.arrays import Axes
 from multiway.errors import ModelError, listing, unknown_name
 from multiway.formula.model import Model, quoted
 from multiway.limits import MAX_MODEL_TERMS, check_limit
-from multiway.solvers import chordal
+from multiway.solvers.graphs import chordal
 from multiway.text import in_words
 
 if TYPE_CHECKING:

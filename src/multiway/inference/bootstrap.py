@@ -14,10 +14,10 @@ from multiway.inference.monte_carlo import WORK, Simulation, run_simulation
 from multiway.limits import fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
-from multiway.solvers.corner import CornerDesign
-from multiway.solvers.hypergraph import is_decomposable
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.fibres.poisson_moments import term_moments
+from multiway.solvers.loglinear.hypergraph import is_decomposable
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.solvers.poisson_moments import term_moments
 from multiway.tables.table import Table
 
 MAX_REFIT_COST = 3 * 10**6

@@ -20,9 +20,9 @@ from multiway.inference.trust import trusts_chi_squared, trusts_fit, trusts_nest
 from multiway.limits import fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
-from multiway.solvers.corner import CornerDesign
-from multiway.solvers.fibre import MAX_LATTICE_CELLS, Fibre
-from multiway.solvers.table_statistics import Divergence, LikelihoodGain, Statistic
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.fibres.fibre import MAX_LATTICE_CELLS, Fibre
+from multiway.solvers.fibres.table_statistics import Divergence, LikelihoodGain, Statistic
 
 _DEFAULT = Simulation()
 _FINEST_SCORE = 50

@@ -9,9 +9,9 @@ from scipy.special import chdtrc, ndtr, pdtr, pdtrc
 from multiway.arrays import Floats, Integers
 from multiway.inference import conditional
 from multiway.inference.monte_carlo import Simulation, with_ties
-from multiway.solvers.direct_draws import DirectSampler
 from multiway.solvers.divergence import divergence_terms
-from multiway.solvers.fibre import Fibre
+from multiway.solvers.fibres.direct_draws import DirectSampler
+from multiway.solvers.fibres.fibre import Fibre
 
 MAX_SIMULATED_CELLS = 5_000
 """Cells with a positive fit for which the most unusual cell is simulated."""

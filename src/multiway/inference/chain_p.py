@@ -21,8 +21,8 @@ from multiway.inference.monte_carlo import (
 )
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
-from multiway.solvers.chain import Chain
-from multiway.solvers.table_statistics import Statistic
+from multiway.solvers.fibres.chain import Chain
+from multiway.solvers.fibres.table_statistics import Statistic
 
 MAX_PROPOSALS = 3 * 10**7
 """Proposals in a run of the default length."""

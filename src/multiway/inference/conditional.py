@@ -18,13 +18,13 @@ from multiway.inference.monte_carlo import (
 from multiway.inference.tail_bounds import fibre_bound, multinomial_bound
 from multiway.inference.trust import trusts_fit
 from multiway.results.p_value import PValue
-from multiway.solvers.direct_draws import DirectSampler
-from multiway.solvers.enumeration import enumerate_fibre
-from multiway.solvers.fibre import MAX_LATTICE_CELLS, Fibre
-from multiway.solvers.table_statistics import Divergence, Statistic
+from multiway.solvers.fibres.direct_draws import DirectSampler
+from multiway.solvers.fibres.enumeration import enumerate_fibre
+from multiway.solvers.fibres.fibre import MAX_LATTICE_CELLS, Fibre
+from multiway.solvers.fibres.table_statistics import Divergence, Statistic
 
 if TYPE_CHECKING:
-    from multiway.solvers.chain import Chain
+    from multiway.solvers.fibres.chain import Chain
 
 MAX_WORK = 10**8
 """The most that a default p-value may cost, in hypergeometric draws."""
@@ -114,7 +114,7 @@ def has_direct_draws(fibre: Fibre) -> bool:
 def moving_chain(fibre: Fibre) -> "Chain | None":
     """A chain, if it can be expected to renew the table often enough."""
     from multiway.inference.chain_p import MAX_PROPOSALS
-    from multiway.solvers.chain import Chain
+    from multiway.solvers.fibres.chain import Chain
 
     chain = Chain(fibre)
     return chain if chain.sweep * _FEWEST_SWEEPS <= MAX_PROPOSALS else None

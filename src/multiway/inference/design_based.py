@@ -21,9 +21,9 @@ from multiway.limits import fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 from multiway.results.residuals import residuals
-from multiway.solvers.corner import CornerDesign
-from multiway.solvers.design import Design, Span
-from multiway.solvers.fibre import Fibre
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.designs.design import Design, Span
+from multiway.solvers.fibres.fibre import Fibre
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import replicate
 from multiway.tables.storage import Storage

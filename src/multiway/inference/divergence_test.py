@@ -5,8 +5,8 @@ from multiway.inference.reference import Reference
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
 from multiway.solvers.divergence import divergence
-from multiway.solvers.fibre import Fibre
-from multiway.solvers.table_statistics import Divergence
+from multiway.solvers.fibres.fibre import Fibre
+from multiway.solvers.fibres.table_statistics import Divergence
 
 _NAMES = {1.0: "Pearson's X²", 0.0: "the likelihood ratio G²"}
 

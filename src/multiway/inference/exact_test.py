@@ -12,12 +12,12 @@ from multiway.limits import check_array, check_limit
 from multiway.results.fit import Fit
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
-from multiway.solvers.direct_draws import DirectSampler
 from multiway.solvers.divergence import power_of
-from multiway.solvers.enumeration import enumerate_fibre
-from multiway.solvers.fibre import MAX_LATTICE_CELLS, Fibre
+from multiway.solvers.fibres.direct_draws import DirectSampler
+from multiway.solvers.fibres.enumeration import enumerate_fibre
+from multiway.solvers.fibres.fibre import MAX_LATTICE_CELLS, Fibre
+from multiway.solvers.fibres.table_statistics import Divergence, Improbability, Statistic
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.solvers.table_statistics import Divergence, Improbability, Statistic
 
 MAX_WALKED_CELLS = 2**18
 """Cells with a positive fit on which a chain may be asked for."""
@@ -101,8 +101,8 @@ def _walked_p(
     fibre: Fibre, statistic: Statistic, full_basis: bool, simulation: Simulation
 ) -> tuple[PValue, list[str]]:
     from multiway.inference.chain_p import chain_p
-    from multiway.solvers.chain import Chain
-    from multiway.solvers.markov_basis import markov_basis
+    from multiway.solvers.fibres.chain import Chain
+    from multiway.solvers.fibres.markov_basis import markov_basis
 
     check_limit("cells in a Markov chain", len(fibre.cells), MAX_WALKED_CELLS, "use fit.p_value")
     moves, notes = None, []

@@ -14,11 +14,15 @@ from multiway.inference.reference import ALTERNATIVES, Null
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.fourfold import informative
-from multiway.solvers.noncentral import TIES, ConditionalSum
+from multiway.solvers.exact.fourfold import informative
+from multiway.solvers.exact.noncentral import TIES, ConditionalSum
+from multiway.solvers.exact.surprise import (
+    hypergeometric_surprise,
+    independent_means,
+    table_surprise,
+)
+from multiway.solvers.fibres.random_tables import random_tables
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.solvers.random_tables import random_tables
-from multiway.solvers.surprise import hypergeometric_surprise, independent_means, table_surprise
 from multiway.tables.table import Table
 
 MAX_EXACT_TOTAL = 2**53
@@ -92,8 +96,8 @@ def fisher_exact(
 
 
 def _enumerated(counts: Floats, surprise: float, mid_p: bool, method: str) -> float:
-    from multiway.solvers.fisher_network import fisher_tail
-    from multiway.solvers.paths import BUDGETS
+    from multiway.solvers.exact.fisher_network import fisher_tail
+    from multiway.solvers.exact.paths import BUDGETS
 
     rows, columns = (counts.sum(axis).astype(np.int64) for axis in (1, 0))
     thresholds = [surprise - TIES, surprise + TIES] if mid_p else [surprise - TIES]
@@ -102,7 +106,7 @@ def _enumerated(counts: Floats, surprise: float, mid_p: bool, method: str) -> fl
 
 def _far_tail(counts: Floats, surprise: float, seed: int) -> PValue | None:
     """A p-value too small for plain simulation, if importance sampling can be trusted with it."""
-    from multiway.solvers.far_tail import far_tail
+    from multiway.solvers.exact.far_tail import far_tail
 
     found = far_tail(counts.astype(np.int64), surprise - TIES, np.random.default_rng(seed))
     if found is None:

@@ -14,9 +14,9 @@ from multiway.inference.monte_carlo import Simulation
 from multiway.inference.reference import Reference
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.corner import CornerDesign
+from multiway.solvers.designs.corner import CornerDesign
 from multiway.solvers.divergence import power_of
-from multiway.solvers.fibre import Fibre
+from multiway.solvers.fibres.fibre import Fibre
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table, check_table
 from multiway.tables.validation import cell_name, level_code

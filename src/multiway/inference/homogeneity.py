@@ -17,11 +17,11 @@ from multiway.inference.reference import Null, Reference, untestable
 from multiway.inference.trust import trusts_chi_squared
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.fourfold import SIGNS, departure, fitted_fourfold, informative
+from multiway.solvers.exact.fourfold import SIGNS, departure, fitted_fourfold, informative
+from multiway.solvers.exact.noncentral import ConditionalSum
+from multiway.solvers.exact.surprise import table_surprise
 from multiway.solvers.margins import ratio
-from multiway.solvers.noncentral import ConditionalSum
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.solvers.surprise import table_surprise
 from multiway.tables.table import Table
 
 _FIXED = "the margins and the common odds ratio leave nothing to test"
@@ -95,8 +95,8 @@ def zelen(
         given: the variables that form the strata; by default all the others.
         method: "auto" simulates past a fixed budget of work; "exact" insists; or "simulate".
     """
-    from multiway.solvers.paths import BUDGETS
-    from multiway.solvers.zelen_network import log_conditional_probability, zelen_tail
+    from multiway.solvers.exact.paths import BUDGETS
+    from multiway.solvers.exact.zelen_network import log_conditional_probability, zelen_tail
 
     check_choice("method", method, ("auto", "exact", "simulate"))
     simulation = Simulation(samples, seed, executor)

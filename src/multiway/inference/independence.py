@@ -13,10 +13,10 @@ from multiway.inference.reference import Reference
 from multiway.limits import check_array
 from multiway.results import zeros
 from multiway.results.test import Test
-from multiway.solvers.corner import CornerDesign
+from multiway.solvers.designs.corner import CornerDesign
 from multiway.solvers.divergence import power_of
-from multiway.solvers.fibre import Fibre
-from multiway.solvers.hierarchical import fit_hierarchical
+from multiway.solvers.fibres.fibre import Fibre
+from multiway.solvers.loglinear.hierarchical import fit_hierarchical
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.storage import row_keys
 from multiway.tables.table import Table

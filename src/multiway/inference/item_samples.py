@@ -13,7 +13,7 @@ from scipy.special import gammaln, xlog1py
 from multiway.arrays import Floats
 from multiway.errors import UnsupportedError
 from multiway.inference.delta import whitener
-from multiway.solvers.marginal_dual import shrinkage
+from multiway.solvers.constraints.marginal_dual import shrinkage
 from multiway.solvers.margins import ratio
 
 _FEWEST_EVENTS = 20

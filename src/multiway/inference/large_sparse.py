@@ -14,8 +14,8 @@ from scipy.special import chdtrc
 from multiway.inference.monte_carlo import UpperBound
 from multiway.inference.trust import has_leverage
 from multiway.results.p_value import PValue
-from multiway.solvers.fibre import Fibre
-from multiway.solvers.poisson_moments import term_moments
+from multiway.solvers.fibres.fibre import Fibre
+from multiway.solvers.fibres.poisson_moments import term_moments
 
 _FEWEST_DF = 100
 _MOST_SKEWNESS = 0.6

@@ -9,7 +9,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.errors import InputError, UnsupportedError, listing, unknown_name
-from multiway.solvers.fourfold import informative
+from multiway.solvers.exact.fourfold import informative
 from multiway.tables.table import Table, check_complete, check_table
 from multiway.text import in_words, number
 

@@ -14,9 +14,9 @@ from multiway.inference.layout import Names, lay_out
 from multiway.inference.sampling import covariance, design_df
 from multiway.limits import check_array, check_limit
 from multiway.results.estimate import Estimates, wald_interval
-from multiway.solvers.fourfold import SIGNS
+from multiway.solvers.constraints.splits import split_kinds, splits
+from multiway.solvers.exact.fourfold import SIGNS
 from multiway.solvers.margins import ratio
-from multiway.solvers.splits import split_kinds, splits
 from multiway.tables.table import Table
 
 MAX_ODDS_RATIOS = 100_000

@@ -11,7 +11,7 @@ from multiway.inference.layout import Layout, lay_out
 from multiway.inference.sampling import design_df
 from multiway.limits import check_limit
 from multiway.results.estimate import Estimate, wald_interval
-from multiway.solvers.bivariate_normal import PERFECT, fit_bivariate_normal
+from multiway.solvers.association.bivariate_normal import PERFECT, fit_bivariate_normal
 from multiway.tables.table import Table
 
 MAX_POLYCHORIC_LEVELS = 100

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from multiway.arrays import Floats, Mask
-from multiway.solvers.fourfold import departure, fitted_fourfold, fourfold_cells
+from multiway.solvers.exact.fourfold import departure, fitted_fourfold, fourfold_cells
 from multiway.solvers.margins import ratio
 from multiway.solvers.roots import bisect
 

@@ -23,9 +23,9 @@ from multiway.results.base import plain
 from multiway.results.estimate import Estimates
 from multiway.results.p_value import PValue
 from multiway.results.test import Test, Tests
+from multiway.solvers.constraints.tangent import totals_by
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.solvers.tangent import totals_by
 from multiway.tables.binary import affirmative, without_spare_levels
 from multiway.tables.storage import row_keys
 from multiway.tables.table import Table, check_complete, check_table

@@ -16,11 +16,11 @@ from multiway.inference.reference import Null, Reference, untestable
 from multiway.inference.trust import trusts_chi_squared
 from multiway.limits import check_array
 from multiway.results.test import Test
-from multiway.solvers.fourfold import departure, fitted_fourfold, informative
+from multiway.solvers.exact.fourfold import departure, fitted_fourfold, informative
+from multiway.solvers.exact.noncentral import ConditionalSum
+from multiway.solvers.fibres.random_tables import random_tables
 from multiway.solvers.margins import ratio
-from multiway.solvers.noncentral import ConditionalSum
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.solvers.random_tables import random_tables
 from multiway.tables.table import Table
 from multiway.text import number
 

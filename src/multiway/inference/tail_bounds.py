@@ -9,8 +9,8 @@ from multiway.arrays import Integers
 from multiway.inference.monte_carlo import UpperBound
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.solvers.divergence import divergence_terms
-from multiway.solvers.fibre import Fibre
-from multiway.solvers.lattice import echelon
+from multiway.solvers.fibres.fibre import Fibre
+from multiway.solvers.fibres.lattice import echelon
 
 _DECISIVE = 1e-4  # the least p-value that a default simulation can show
 _MOST_DF = 60

@@ -6,7 +6,7 @@ from scipy.special import chdtrc, chdtri
 
 from multiway.arrays import Floats
 from multiway.limits import MAX_PARAMETERS
-from multiway.solvers.fibre import Fibre
+from multiway.solvers.fibres.fibre import Fibre
 
 _LEVEL = 0.05
 _HIGHEST_LEVEL = 0.057

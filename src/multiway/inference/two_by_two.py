@@ -12,8 +12,8 @@ from multiway.inference.layout import Layout, Names, lay_out
 from multiway.inference.measure_functions import mantel_haenszel
 from multiway.inference.sampling import design_df
 from multiway.results.estimate import Estimate, wald_interval
-from multiway.solvers.fourfold import fourfold_cells, informative
-from multiway.solvers.noncentral import ConditionalSum
+from multiway.solvers.exact.fourfold import fourfold_cells, informative
+from multiway.solvers.exact.noncentral import ConditionalSum
 from multiway.tables.binary import affirmative
 from multiway.tables.table import Table
 from multiway.tables.validation import level_code

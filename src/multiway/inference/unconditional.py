@@ -11,9 +11,9 @@ from multiway.inference.reference import ALTERNATIVES
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.fourfold import informative
-from multiway.solvers.noncentral import ConditionalSum
-from multiway.solvers.two_binomials import Ordering, unconditional_p
+from multiway.solvers.exact.fourfold import informative
+from multiway.solvers.exact.noncentral import ConditionalSum
+from multiway.solvers.exact.two_binomials import Ordering, unconditional_p
 from multiway.tables.table import Table
 
 MAX_UNCONDITIONAL_TOTAL = 20_000

@@ -14,10 +14,10 @@ from multiway.formula.model import Factor, Term
 from multiway.limits import check_limit
 from multiway.models.linear_terms import check_entries, spans
 from multiway.models.terms import MULTIPLICATIVE, TermReader, flag, layer_variables, title_of
-from multiway.solvers.design import Span
-from multiway.solvers.low_rank import Scores, centred, first_negative, rescaled, rotated
+from multiway.solvers.association.low_rank import Scores, centred, first_negative, rescaled, rotated
+from multiway.solvers.association.polynomial import Product
+from multiway.solvers.designs.design import Span
 from multiway.solvers.margins import ratio
-from multiway.solvers.polynomial import Product
 
 MAX_PARAMETERS = 2_500
 """Parameters of a log-multiplicative model, redundant ones included."""

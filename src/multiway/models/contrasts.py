@@ -8,8 +8,8 @@ import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.limits import check_limit
-from multiway.solvers.corner import CornerDesign
-from multiway.solvers.hypergraph import terms
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.loglinear.hypergraph import terms
 from multiway.tables.table import Table
 
 MAX_CONTRAST_ENTRIES = 50_000_000

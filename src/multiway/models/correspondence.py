@@ -12,7 +12,7 @@ from multiway.arrays import Floats, Mask
 from multiway.errors import InputError, check_choice, listing
 from multiway.limits import check_limit
 from multiway.results.base import Result, plain
-from multiway.solvers.low_rank import first_negative
+from multiway.solvers.association.low_rank import first_negative
 from multiway.tables.table import Table, check_complete, check_table
 from multiway.text import Grid, Summary, in_words, number
 

@@ -16,10 +16,10 @@ from multiway.models.product import ProductFamily, is_wide, usable
 from multiway.models.wide import ProductFit
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
-from multiway.solvers import chordal
-from multiway.solvers.design import Design
-from multiway.solvers.factorisation import Block, ChainFactorisation, prime_components
-from multiway.solvers.junction import JunctionTree
+from multiway.solvers.designs.design import Design
+from multiway.solvers.graphs import chordal
+from multiway.solvers.graphs.factorisation import Block, ChainFactorisation, prime_components
+from multiway.solvers.graphs.junction import JunctionTree
 from multiway.solvers.margins import ratio
 from multiway.tables.table import Table
 
@@ -122,7 +122,7 @@ class DirectedFamily(ProductFamily):
         """Each block's indicators, less their expectations given its parents."""
         from scipy.sparse import csr_array
 
-        from multiway.solvers.sparse_design import SparseDesign
+        from multiway.solvers.designs.sparse_design import SparseDesign
 
         if not self.is_dense:
             raise UnsupportedError("a wide fit has this only on a margin: use fit.margin(...)")

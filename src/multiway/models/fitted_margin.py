@@ -14,8 +14,8 @@ from multiway.models.product import ProductFamily
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 from multiway.results.residuals import residuals
-from multiway.solvers.factorisation import Block
-from multiway.solvers.junction import Product
+from multiway.solvers.graphs.factorisation import Block
+from multiway.solvers.graphs.junction import Product
 from multiway.solvers.margins import ratio
 from multiway.tables.storage import MISSING
 from multiway.tables.table import Table
@@ -41,7 +41,7 @@ class MarginFamily(Family):
     @cached_property
     def _hat(self) -> Floats:
         """The projection of the cells' indicators on the model, on the scale of the residuals."""
-        from multiway.solvers.junction_gaps import Propagation
+        from multiway.solvers.graphs.junction_gaps import Propagation
 
         whole, size = self._whole, self.table.size
         tree = whole.plan.tree

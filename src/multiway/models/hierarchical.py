@@ -10,9 +10,9 @@ from multiway.limits import MAX_LEVERAGE_CELLS
 from multiway.models.contrasts import effects
 from multiway.models.loglinear import LoglinearFamily
 from multiway.results.family import Family
-from multiway.solvers.corner import CornerDesign
-from multiway.solvers.fibre import Fibre
-from multiway.solvers.hierarchical import fit_hierarchical
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.fibres.fibre import Fibre
+from multiway.solvers.loglinear.hierarchical import fit_hierarchical
 from multiway.tables.table import Table
 
 _FEW_PARAMETERS = 200

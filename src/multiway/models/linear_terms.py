@@ -17,12 +17,12 @@ from multiway.models.loglinear import LoglinearFamily, LoglinearFit
 from multiway.models.terms import MULTIPLICATIVE, Columns
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
-from multiway.solvers.corner import CornerDesign
-from multiway.solvers.design import Design, Span
-from multiway.solvers.eliminated import EliminatedDesign
-from multiway.solvers.hypergraph import terms as implied_terms
-from multiway.solvers.joined import JoinedDesign
-from multiway.solvers.sparse_design import SparseDesign
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.designs.design import Design, Span
+from multiway.solvers.designs.eliminated import EliminatedDesign
+from multiway.solvers.designs.joined import JoinedDesign
+from multiway.solvers.designs.sparse_design import SparseDesign
+from multiway.solvers.loglinear.hypergraph import terms as implied_terms
 from multiway.tables.table import Table
 from multiway.text import Grid, number
 

@@ -14,10 +14,10 @@ from multiway.models.contrasts import check_contrasts
 from multiway.results.estimate import Estimates
 from multiway.results.fit import Fit
 from multiway.results.zeros import occupied_levels
-from multiway.solvers.design import Design
-from multiway.solvers.facial import facial_set
+from multiway.solvers.designs.design import Design
+from multiway.solvers.loglinear.facial import facial_set
+from multiway.solvers.loglinear.poisson import fit_poisson
 from multiway.solvers.margins import spread_margin, spread_shape
-from multiway.solvers.poisson import fit_poisson
 from multiway.tables.table import Table
 
 _ESTIMABLE = 1e-7

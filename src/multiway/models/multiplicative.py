@@ -17,11 +17,11 @@ from multiway.results.association import TITLES, Association, stacked
 from multiway.results.base import plain
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
-from multiway.solvers.hypergraph import terms as implied_terms
-from multiway.solvers.multiplicative import best_optimum, nearby_optimum
-from multiway.solvers.polynomial import Polynomial
-from multiway.solvers.runaway import Ending, ending, generic_rank
-from multiway.solvers.sparse_design import SparseDesign
+from multiway.solvers.association.multiplicative import best_optimum, nearby_optimum
+from multiway.solvers.association.polynomial import Polynomial
+from multiway.solvers.association.runaway import Ending, ending, generic_rank
+from multiway.solvers.designs.sparse_design import SparseDesign
+from multiway.solvers.loglinear.hypergraph import terms as implied_terms
 from multiway.tables.table import Table
 from multiway.text import Grid
 

@@ -14,8 +14,8 @@ from multiway.limits import fits_in_array
 from multiway.models.base import ModelFamily
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
-from multiway.solvers.factorisation import Factorisation
-from multiway.solvers.junction import Product
+from multiway.solvers.graphs.factorisation import Factorisation
+from multiway.solvers.graphs.junction import Product
 from multiway.tables.cliques import Cliques
 from multiway.tables.storage import Listed, code_type, row_keys
 from multiway.tables.table import Table, check_complete
@@ -98,7 +98,7 @@ class ProductFamily(ModelFamily):
             filled = [n + share * (tree.summed(n, *axes) == 0) for n, share, *axes in parts]
             return plan.solve([p * self.n for p in Product.of_margins(tree, filled).margins])
 
-        from multiway.solvers.junction_em import fit_with_gaps
+        from multiway.solvers.graphs.junction_em import fit_with_gaps
 
         # EM cannot leave a zero, and must start inside the model.
         smoothed = Product.of_margins(tree, [counts + share for counts, share, *_ in parts])

@@ -13,9 +13,9 @@ from multiway.arrays import Floats, Mask
 from multiway.errors import InputError, listing
 from multiway.models.cell_values import labelled_variables, numbers_by_cell, spread
 from multiway.results.base import Result, plain
-from multiway.solvers.corner import CornerDesign
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.loglinear.raking import UnreachableError, raked
 from multiway.solvers.margins import margin, ratio
-from multiway.solvers.raking import UnreachableError, raked
 from multiway.tables.storage import Listed
 from multiway.tables.survey import Survey
 from multiway.tables.table import Table, check_complete, check_table

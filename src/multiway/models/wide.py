@@ -17,10 +17,10 @@ from multiway.models.product import Margins, ProductFamily
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.fit import Fit
-from multiway.solvers.corner import CornerDesign
-from multiway.solvers.factorisation import Block, Factorisation, prime_components
-from multiway.solvers.hypergraph import terms
-from multiway.solvers.junction import JunctionTree, Product
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.graphs.factorisation import Block, Factorisation, prime_components
+from multiway.solvers.graphs.junction import JunctionTree, Product
+from multiway.solvers.loglinear.hypergraph import terms
 from multiway.tables.cliques import Cliques
 from multiway.tables.table import Table, check_complete
 from multiway.text import Summary, fixed, number, plural

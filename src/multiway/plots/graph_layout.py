@@ -7,7 +7,7 @@ import numpy as np
 
 from multiway.arrays import Floats, Integers
 from multiway.limits import check_limit
-from multiway.solvers import chordal
+from multiway.solvers.graphs import chordal
 
 MAX_NODES = 5_000
 

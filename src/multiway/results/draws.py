@@ -11,7 +11,7 @@ from multiway.arrays import Floats
 from multiway.errors import UnsupportedError, check_level
 from multiway.results.base import Result, plain
 from multiway.results.estimate import Estimate, Estimates
-from multiway.solvers.chain_checks import convergence
+from multiway.solvers.bayes.chain_checks import convergence
 from multiway.text import Grid, Summary, number
 
 _HIGHEST_R_HAT = 1.01

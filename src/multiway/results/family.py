@@ -11,7 +11,7 @@ from multiway.errors import UnsupportedError
 from multiway.limits import MAX_LEVERAGE_CELLS, check_limit, fits_in_array
 from multiway.results.estimate import Estimates
 from multiway.results.p_value import PValue
-from multiway.solvers.design import Design, Information, Span
+from multiway.solvers.designs.design import Design, Information, Span
 from multiway.solvers.divergence import divergence
 from multiway.solvers.margins import ratio, spread_margin
 from multiway.tables.table import Table

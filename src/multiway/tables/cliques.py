@@ -3,7 +3,7 @@
 import numpy as np
 
 from multiway.arrays import Axes, Floats, Integers
-from multiway.solvers.junction import JunctionTree, Product
+from multiway.solvers.graphs.junction import JunctionTree, Product
 from multiway.tables.storage import DROPPED, MISSING, Computed
 
 
@@ -27,7 +27,7 @@ class Cliques(Computed):
         whole[list(self._axes)] = codes
         if len(self._axes) == len(whole):
             return self._total * np.exp(product.log_probability(whole))
-        from multiway.solvers.junction_gaps import Propagation
+        from multiway.solvers.graphs.junction_gaps import Propagation
 
         logs, _ = Propagation(product.tree).run(product, whole, np.ones(codes.shape[1]))
         return self._total * np.exp(logs)

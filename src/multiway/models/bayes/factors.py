@@ -13,7 +13,7 @@ from multiway.errors import check_choice
 from multiway.inference.layout import lay_out
 from multiway.models.bayes.checks import check_positive, check_sample
 from multiway.results.base import Result, plain
-from multiway.solvers.dirichlet import log_rising
+from multiway.solvers.bayes.dirichlet import log_rising
 from multiway.tables.table import Table
 from multiway.text import Summary, number
 

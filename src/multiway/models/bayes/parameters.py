@@ -11,8 +11,8 @@ from multiway.models.bayes.checks import check_draws, check_positive, check_samp
 from multiway.models.loglinear import LoglinearFamily
 from multiway.results.draws import Draws
 from multiway.results.fit import Fit
+from multiway.solvers.bayes.hamiltonian import Density, LogDensity, sample
 from multiway.solvers.divergence import divergence_terms
-from multiway.solvers.hamiltonian import Density, LogDensity, sample
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.text import number
 

@@ -11,7 +11,7 @@ from multiway.models.bayes.checks import check_positive, check_sample
 from multiway.models.bayes.parameters import checked, sampled
 from multiway.models.recapture.histories import Histories, tabulate_lists
 from multiway.results.draws import Draws
-from multiway.solvers.hamiltonian import Density
+from multiway.solvers.bayes.hamiltonian import Density
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table
 from multiway.text import number

@@ -8,7 +8,7 @@ from multiway.arrays import Floats
 from multiway.errors import InputError, check_choice
 from multiway.models.bayes.checks import check_sample
 from multiway.models.fitting import fit
-from multiway.solvers.dirichlet import log_rising
+from multiway.solvers.bayes.dirichlet import log_rising
 from multiway.tables.table import Table
 from multiway.text import number
 

@@ -12,8 +12,8 @@ from multiway.limits import MAX_CELLS, check_array, check_limit, fits_in_array
 from multiway.models.bounds.frechet import Frechet
 from multiway.models.bounds.release import Release
 from multiway.models.bounds.result import Bounds
-from multiway.solvers.cell_bounds import NoTable, Sums, has_table, sharp_bounds
-from multiway.solvers.chordal import junction_tree
+from multiway.solvers.fibres.cell_bounds import NoTable, Sums, has_table, sharp_bounds
+from multiway.solvers.graphs.chordal import junction_tree
 from multiway.solvers.margins import spread_shape
 from multiway.tables.storage import Dense, Storage
 from multiway.tables.table import Table

@@ -16,10 +16,14 @@ from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.design import Design
-from multiway.solvers.mixture import fit_mixture
-from multiway.solvers.mixture_information import Logits, identified_parameters, invert_information
-from multiway.solvers.sparse_design import SparseDesign
+from multiway.solvers.designs.design import Design
+from multiway.solvers.designs.sparse_design import SparseDesign
+from multiway.solvers.latent.mixture import fit_mixture
+from multiway.solvers.latent.mixture_information import (
+    Logits,
+    identified_parameters,
+    invert_information,
+)
 from multiway.tables.storage import MISSING, Listed, row_keys
 from multiway.tables.table import Table
 

@@ -18,7 +18,7 @@ from multiway.models.latent_class.layout import Layout
 from multiway.models.patterns import PatternFit, refuse_structural_zeros
 from multiway.results.base import plain
 from multiway.results.test import Test
-from multiway.solvers.mixture_information import pair_residuals
+from multiway.solvers.latent.mixture_information import pair_residuals
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table, check_table
 from multiway.tables.validation import as_names

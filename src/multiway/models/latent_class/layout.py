@@ -9,7 +9,7 @@ import numpy as np
 from multiway.arrays import Axes, Floats, Integers
 from multiway.errors import InputError, listing
 from multiway.limits import MAX_CELLS, check_limit
-from multiway.solvers.mixture import Responses
+from multiway.solvers.latent.mixture import Responses
 from multiway.tables.storage import Listed, row_keys
 from multiway.tables.table import Table
 

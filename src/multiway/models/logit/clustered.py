@@ -18,7 +18,7 @@ from multiway.results.estimate import Estimate, wald_interval
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.random_intercept import MarginalLikelihood
+from multiway.solvers.regression.random_intercept import MarginalLikelihood
 from multiway.tables.table import Table
 from multiway.text import fixed, number, plural
 

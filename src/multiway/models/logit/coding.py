@@ -17,9 +17,9 @@ from multiway.formula.model import Factor, Model, Term, quoted
 from multiway.limits import MAX_PARAMETERS, check_limit
 from multiway.models.cell_values import labelled_variables, numbers_by_cell
 from multiway.models.terms import MULTIPLICATIVE, TermReader, check_factor
-from multiway.solvers.block_design import Block, BlockDesign
-from multiway.solvers.hypergraph import subsets
-from multiway.solvers.sparse_design import SparseDesign
+from multiway.solvers.designs.block_design import Block, BlockDesign
+from multiway.solvers.designs.sparse_design import SparseDesign
+from multiway.solvers.loglinear.hypergraph import subsets
 from multiway.tables.table import Table
 from multiway.tables.validation import level_code
 from multiway.text import number

@@ -9,7 +9,7 @@ from multiway.models.logit.coding import check_options, scored
 from multiway.models.logit.family import LogitModel, ResponseFamily
 from multiway.models.logit.fit import LogitFit
 from multiway.models.logit.patterns import Formula, Patterns, event_code, on_formula, read_formula
-from multiway.solvers.response_kinds import LINKS
+from multiway.solvers.regression.response_kinds import LINKS
 from multiway.tables.table import Table, check_table
 
 KINDS = ("binary", "baseline", "adjacent", "continuation", "cumulative")

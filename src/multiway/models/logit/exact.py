@@ -15,8 +15,8 @@ from multiway.results.estimate import Estimate
 from multiway.results.findings import Findings
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.exact_coefficient import conditional_law, scaled_to_whole
-from multiway.solvers.noncentral import TIES
+from multiway.solvers.exact.noncentral import TIES
+from multiway.solvers.regression.exact_coefficient import conditional_law, scaled_to_whole
 from multiway.solvers.roots import bisect
 
 

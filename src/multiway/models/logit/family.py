@@ -22,12 +22,12 @@ from multiway.models.logit.patterns import Formula, Patterns
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
-from multiway.solvers.design import Design
+from multiway.solvers.bayes.hamiltonian import Density
+from multiway.solvers.designs.design import Design
 from multiway.solvers.divergence import divergence
-from multiway.solvers.hamiltonian import Density
-from multiway.solvers.response_fit import ResponseFit, Stack
-from multiway.solvers.response_kinds import Continuation, Cumulative, Kind, Loglinear
-from multiway.solvers.separation import grouped_design, undetermined
+from multiway.solvers.regression.response_fit import ResponseFit, Stack
+from multiway.solvers.regression.response_kinds import Continuation, Cumulative, Kind, Loglinear
+from multiway.solvers.regression.separation import grouped_design, undetermined
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table
 

@@ -12,7 +12,7 @@ from multiway.models.logit.exact import exact_coefficient
 from multiway.models.logit.prepared import Prepared
 from multiway.models.logit.regression import Regression
 from multiway.results.findings import Findings
-from multiway.solvers.matched_sets import fit_matched
+from multiway.solvers.regression.matched_sets import fit_matched
 from multiway.tables.table import Table
 from multiway.text import fixed, plural
 

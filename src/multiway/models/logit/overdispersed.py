@@ -17,7 +17,7 @@ from multiway.models.logit.prepared import Prepared, statsmodels
 from multiway.models.logit.regression import Regression
 from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.newton import maximise
-from multiway.solvers.separation import inverse_on
+from multiway.solvers.regression.separation import inverse_on
 from multiway.solvers.uphill import uphill
 from multiway.tables.table import Table, check_table
 from multiway.text import fixed, number

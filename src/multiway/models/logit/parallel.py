@@ -10,7 +10,7 @@ from multiway.models.logit.family import ResponseFamily
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.response_fit import ResponseFit, Stack
+from multiway.solvers.regression.response_fit import ResponseFit, Stack
 from multiway.tables.table import Table
 
 _FEWEST_EXPECTED = 5  # for a free coefficient: below it the score test rejects too often

@@ -22,11 +22,11 @@ from multiway.models.logit.patterns import (
     split_formula,
 )
 from multiway.results.estimate import Estimates
-from multiway.solvers.facial import facial_set
-from multiway.solvers.poisson import fit_poisson
-from multiway.solvers.response_fit import ResponseFit, Stack
-from multiway.solvers.response_kinds import Continuation
-from multiway.solvers.separation import inverse_on
+from multiway.solvers.loglinear.facial import facial_set
+from multiway.solvers.loglinear.poisson import fit_poisson
+from multiway.solvers.regression.response_fit import ResponseFit, Stack
+from multiway.solvers.regression.response_kinds import Continuation
+from multiway.solvers.regression.separation import inverse_on
 from multiway.tables.storage import Listed
 from multiway.tables.table import Table, check_table
 

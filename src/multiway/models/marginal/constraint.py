@@ -14,8 +14,14 @@ from scipy.linalg import orth
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.limits import check_limit
-from multiway.solvers.restrictions import Contrasts, Matrix, Restriction, annihilator, dense
-from multiway.solvers.splits import splits
+from multiway.solvers.constraints.restrictions import (
+    Contrasts,
+    Matrix,
+    Restriction,
+    annihilator,
+    dense,
+)
+from multiway.solvers.constraints.splits import splits
 from multiway.tables.table import Table
 
 Names: TypeAlias = str | Iterable[str]

@@ -11,7 +11,7 @@ from multiway.formula.model import Factor
 from multiway.formula.parser import parse
 from multiway.models.marginal.constraint import Scope, Scores
 from multiway.models.terms import MULTIPLICATIVE, TermReader, check_factor
-from multiway.solvers import hypergraph
+from multiway.solvers.loglinear import hypergraph
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table
 

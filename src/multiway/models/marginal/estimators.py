@@ -16,10 +16,10 @@ from multiway.results.family import Family
 from multiway.results.fit import Fit
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
-from multiway.solvers.constrained import minimise
-from multiway.solvers.design import Information
+from multiway.solvers.constraints.constrained import minimise
+from multiway.solvers.constraints.tangent import totals_by
+from multiway.solvers.designs.design import Information
 from multiway.solvers.margins import ratio
-from multiway.solvers.tangent import totals_by
 from multiway.tables.table import Table
 from multiway.text import Grid
 

@@ -15,9 +15,9 @@ from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 from multiway.results.zeros import occupied_levels
+from multiway.solvers.constraints.restrictions import Contrasts
+from multiway.solvers.constraints.tangent import Tangent, totals_by
 from multiway.solvers.margins import ratio
-from multiway.solvers.restrictions import Contrasts
-from multiway.solvers.tangent import Tangent, totals_by
 from multiway.tables.table import Table
 
 _WELL_FILLED = 20

@@ -11,9 +11,15 @@ from multiway.arrays import Floats
 from multiway.errors import InputError, ModelError, check_choice, listing
 from multiway.limits import check_limit
 from multiway.models.marginal.constraint import Constraint, Part, Scope, bounded
+from multiway.solvers.constraints.restrictions import (
+    Contrasts,
+    Matrix,
+    Smooth,
+    dense,
+    scale_columns,
+)
+from multiway.solvers.constraints.tangent import totals_by
 from multiway.solvers.margins import ratio
-from multiway.solvers.restrictions import Contrasts, Matrix, Smooth, dense, scale_columns
-from multiway.solvers.tangent import totals_by
 from multiway.text import number
 
 RELATIONS = {"=": 0.0, ">=": 1.0, "<=": -1.0}

@@ -11,8 +11,8 @@ from multiway.models.marginal.least_squares import NEYMAN, Departure
 from multiway.models.marginal.simulation import simulated
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
+from multiway.solvers.constraints.tangent import Tangent
 from multiway.solvers.margins import ratio
-from multiway.solvers.tangent import Tangent
 
 _NAME = "Wald test of the constraints"
 

@@ -9,8 +9,8 @@ from multiway.errors import InputError, ModelError
 from multiway.formula.graphs import node_names
 from multiway.limits import check_limit
 from multiway.models.marginal.constraint import Constraint, Names, Part, Scope, stacked
-from multiway.solvers.hypergraph import subsets
-from multiway.solvers.restrictions import Contrasts
+from multiway.solvers.constraints.restrictions import Contrasts
+from multiway.solvers.loglinear.hypergraph import subsets
 from multiway.tables.validation import as_names
 
 MAX_BIDIRECTED = 12

@@ -14,8 +14,8 @@ from multiway.models.marginal.family import MarginalFamily
 from multiway.models.marginal.general import smooth
 from multiway.models.marginal.quantities import distinct, estimates
 from multiway.results.estimate import Estimate, wald_interval
+from multiway.solvers.constraints.restrictions import Contrasts, Restriction, Smooth
 from multiway.solvers.divergence import divergence
-from multiway.solvers.restrictions import Contrasts, Restriction, Smooth
 from multiway.solvers.roots import first_root
 
 METHODS = {"profile": "profile likelihood", "score": "score", "wald": "Wald"}

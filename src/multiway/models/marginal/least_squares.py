@@ -14,8 +14,8 @@ from multiway.models.marginal.problem import Optimum, Problem
 from multiway.models.marginal.quantities import graded
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
-from multiway.solvers.restrictions import Contrasts, Restriction
-from multiway.solvers.tangent import Piece, Tangent
+from multiway.solvers.constraints.restrictions import Contrasts, Restriction
+from multiway.solvers.constraints.tangent import Piece, Tangent
 
 NEYMAN = -2.0
 

@@ -22,8 +22,8 @@ from multiway.models.marginal.constraint import (
     stacked,
 )
 from multiway.models.marginal.covariates import Covariates, covariates
-from multiway.solvers.restrictions import Contrasts
-from multiway.solvers.splits import split_kinds
+from multiway.solvers.constraints.restrictions import Contrasts
+from multiway.solvers.constraints.splits import split_kinds
 from multiway.tables.validation import as_names
 
 MODELS = {

@@ -12,7 +12,7 @@ from multiway.models.marginal.family import MarginalFamily
 from multiway.models.marginal.simulation import simulated
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.tangent import Piece, Tangent
+from multiway.solvers.constraints.tangent import Piece, Tangent
 
 _WEIGHTED = PValue(None, "inequalities have no design-based test")
 

@@ -15,12 +15,12 @@ from multiway.errors import ConvergenceError, ModelError
 from multiway.inference.square import common_scale
 from multiway.models.marginal.constraint import Constraint, Part, Scope
 from multiway.results.zeros import occupied_levels
-from multiway.solvers.constrained import Solution, minimise
-from multiway.solvers.design import Design, Span
+from multiway.solvers.constraints.constrained import Solution, minimise
+from multiway.solvers.constraints.restrictions import Contrasts, Restriction
+from multiway.solvers.constraints.tangent import Piece, totals_by
+from multiway.solvers.designs.design import Design, Span
 from multiway.solvers.divergence import divergence
 from multiway.solvers.margins import ratio, spread_shape
-from multiway.solvers.restrictions import Contrasts, Restriction
-from multiway.solvers.tangent import Piece, totals_by
 from multiway.tables.table import Table
 from multiway.text import in_words
 

@@ -10,7 +10,7 @@ from multiway.errors import UnsupportedError
 from multiway.models.marginal.constraint import Part
 from multiway.results.estimate import Estimates
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.restrictions import Contrasts, Matrix, dense
+from multiway.solvers.constraints.restrictions import Contrasts, Matrix, dense
 
 if TYPE_CHECKING:
     from multiway.models.marginal.family import MarginalFamily

@@ -26,8 +26,8 @@ from multiway.models.marginal.constraint import (
 )
 from multiway.models.marginal.covariates import covariates
 from multiway.models.marginal.odds import odds_ratios
-from multiway.solvers.restrictions import Contrasts, dense
-from multiway.solvers.splits import KINDS, splits
+from multiway.solvers.constraints.restrictions import Contrasts, dense
+from multiway.solvers.constraints.splits import KINDS, splits
 from multiway.tables.binary import affirmative
 from multiway.tables.validation import as_names, level_code
 from multiway.text import in_words

@@ -13,9 +13,13 @@ from multiway.progress import tracked
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
-from multiway.solvers.design import Design
-from multiway.solvers.dyads import BOTH, NONE, ONE, DyadFit, DyadModel
-from multiway.solvers.rewiring import exchangeable_graphs, steps_between_graphs, transitive_triples
+from multiway.solvers.designs.design import Design
+from multiway.solvers.fibres.rewiring import (
+    exchangeable_graphs,
+    steps_between_graphs,
+    transitive_triples,
+)
+from multiway.solvers.latent.dyads import BOTH, NONE, ONE, DyadFit, DyadModel
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table
 

@@ -15,7 +15,7 @@ from multiway.results.estimate import Estimates
 from multiway.results.fit import Fit
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.dyads import BOTH, ONE, DyadModel
+from multiway.solvers.latent.dyads import BOTH, ONE, DyadModel
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.text import Grid, Summary, fixed, number, plural
 

@@ -13,9 +13,9 @@ from multiway.inference.monte_carlo import Simulation, run_simulation
 from multiway.models.rasch.family import RaschFamily, all_symmetric_functions
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
-from multiway.solvers.conditional_items import Answers, ItemFit
 from multiway.solvers.divergence import divergence
-from multiway.solvers.mixing import best_mixture
+from multiway.solvers.latent.conditional_items import Answers, ItemFit
+from multiway.solvers.latent.mixing import best_mixture
 from multiway.text import Summary
 
 _ABILITIES = 200

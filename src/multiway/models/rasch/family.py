@@ -13,9 +13,9 @@ from multiway.limits import check_limit
 from multiway.models.patterns import SMALL_TABLE, PatternFamily
 from multiway.results.estimate import Estimates
 from multiway.results.p_value import PValue
-from multiway.solvers.conditional_items import Answers, ItemFit, log_symmetric_functions
-from multiway.solvers.design import Design
-from multiway.solvers.sparse_design import SparseDesign
+from multiway.solvers.designs.design import Design
+from multiway.solvers.designs.sparse_design import SparseDesign
+from multiway.solvers.latent.conditional_items import Answers, ItemFit, log_symmetric_functions
 from multiway.tables.binary import binary_values
 from multiway.tables.storage import MISSING, Computed, Listed
 from multiway.tables.table import Table

@@ -16,7 +16,7 @@ from multiway.models.rasch.family import RaschFamily
 from multiway.results.base import plain
 from multiway.results.estimate import Estimates
 from multiway.results.test import Test
-from multiway.solvers.conditional_items import Answers, abilities
+from multiway.solvers.latent.conditional_items import Answers, abilities
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.binary import binary_labels, without_spare_levels
 from multiway.tables.table import Table, check_table

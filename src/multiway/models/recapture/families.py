@@ -15,10 +15,10 @@ from multiway.models.loglinear import LoglinearFamily
 from multiway.models.recapture.histories import Histories
 from multiway.models.recapture.terms import Terms
 from multiway.results.estimate import Estimates
-from multiway.solvers.dense_design import DenseDesign
-from multiway.solvers.design import Design
+from multiway.solvers.designs.dense_design import DenseDesign
+from multiway.solvers.designs.design import Design
+from multiway.solvers.loglinear.unseen import Completion, limit_of_unseen
 from multiway.solvers.roots import bisect
-from multiway.solvers.unseen import Completion, limit_of_unseen
 from multiway.tables.table import Table
 
 

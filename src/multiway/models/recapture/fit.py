@@ -13,7 +13,7 @@ from multiway.models.recapture.families import CaptureFamily, ListFamily
 from multiway.results.base import plain
 from multiway.results.estimate import Estimate, Estimates
 from multiway.results.fit import Fit
-from multiway.solvers.unseen import (
+from multiway.solvers.loglinear.unseen import (
     FEWEST,
     MOST,
     Deviance,

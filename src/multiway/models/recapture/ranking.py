@@ -17,8 +17,8 @@ from multiway.models.recapture.histories import Histories
 from multiway.models.recapture.terms import Terms
 from multiway.progress import tracked
 from multiway.results.base import Result, plain
-from multiway.solvers.list_models import MAX_LISTS, fit_models, hierarchical_models
-from multiway.solvers.unseen import FEWEST, MOST
+from multiway.solvers.loglinear.list_models import MAX_LISTS, fit_models, hierarchical_models
+from multiway.solvers.loglinear.unseen import FEWEST, MOST
 from multiway.text import Grid, Summary, fixed, in_words, number, plural
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from multiway.arrays import Axes, Floats, Mask
 from multiway.formula.model import maximal
 from multiway.limits import MAX_CELLS, check_limit
 from multiway.models.recapture.histories import Histories
-from multiway.solvers import hypergraph
+from multiway.solvers.loglinear import hypergraph
 
 HETEROGENEITY = ("darroch", "chao")
 

@@ -1,0 +1,1 @@
+"""Log-multiplicative and latent-normal association."""

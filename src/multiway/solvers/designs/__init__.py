@@ -1,0 +1,1 @@
+"""Design matrices that are known by their products."""

@@ -1,0 +1,1 @@
+"""Exact distributions for two-way and stratified tables."""

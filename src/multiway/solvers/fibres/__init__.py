@@ -1,0 +1,1 @@
+"""The tables that share their sufficient statistics: listing, sampling and bounding them."""

@@ -1,0 +1,1 @@
+"""Chordal graphs, junction trees and the search among them."""

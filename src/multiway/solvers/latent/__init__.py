@@ -1,0 +1,1 @@
+"""Mixtures, item responses and dyads."""

@@ -1,0 +1,1 @@
+"""Fitting loglinear models: the facial set, proportional fitting and Newton's method."""

@@ -1,0 +1,79 @@
+"""The table nearest to a seed that has given margins."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from multiway.arrays import Axes, Floats, Mask
+from multiway.errors import ConvergenceError
+from multiway.limits import check_limit
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.loglinear.facial import facial_set
+from multiway.solvers.loglinear.poisson import fit_poisson
+from multiway.solvers.loglinear.proportional import Margins
+from multiway.solvers.margins import spread_shape
+
+MAX_CHECKED_CELLS = 200_000
+"""Occupied cells in the linear program that takes over when proportional fitting is slow."""
+
+_SWEEPS = 500
+_ACCURACY = 1e-8
+
+
+class UnreachableError(Exception):
+    """No table with the seed's zeros has the margins.
+
+    Attributes:
+        share: how much of the total can be placed without passing any target.
+        clashing: for each margin, the cells whose targets cannot all be met.
+    """
+
+    def __init__(self, share: float, clashing: list[Mask]) -> None:
+        self.share, self.clashing = share, clashing
+
+
+def raked(seed: Floats, margins: Sequence[Axes], targets: Sequence[Floats]) -> Floats:
+    """Scale `seed` to flat targets with one total. Success is judged on every cell of them."""
+    plan = Margins(seed.shape, margins)
+    total = float(targets[0].sum())
+    shares = [target / target.sum() for target in targets]
+    table, met = plan.fit(shares, seed / seed.sum(), _SWEEPS)
+    if not met:
+        # Sweeps crawl both when there is no solution and when it has zeros that the seed lacks.
+        feasible = _feasible_table(seed, margins, shares)
+        possible = seed.reshape(-1) > 0
+        span = facial_set(CornerDesign(seed.shape, margins), feasible, possible)
+        offset = np.log(seed.reshape(-1), np.zeros(seed.size), where=possible)
+        table = fit_poisson(span, feasible, offset).reshape(seed.shape)
+    if not np.allclose(np.concatenate(plan.of(table)), np.concatenate(shares), _ACCURACY, 1e-13):
+        raise ConvergenceError("raking did not meet the targets: they are on the edge of its reach")
+    return table * total
+
+
+def _feasible_table(seed: Floats, margins: Sequence[Axes], shares: Sequence[Floats]) -> Floats:
+    """Place as much as the targets allow in the occupied cells; flat."""
+    from scipy.optimize import linprog
+    from scipy.sparse import csr_array
+
+    cells = np.flatnonzero(seed)
+    advice = "proportional fitting does not settle, so the targets may be out of reach"
+    check_limit("occupied cells to check", len(cells), MAX_CHECKED_CELLS, advice)
+    codes = np.unravel_index(cells, seed.shape)
+    ends = np.cumsum([len(target) for target in shares])
+    rows = [
+        start + np.ravel_multi_index(codes, spread_shape(seed.shape, axes), mode="clip")
+        for start, axes in zip([0, *ends], margins, strict=False)
+    ]
+    places = np.concatenate(rows), np.tile(np.arange(len(cells)), len(margins))
+    matrix = csr_array((np.ones(len(places[0])), places), (ends[-1], len(cells)))
+    bounds = np.concatenate(shares)
+    scale = 1e6  # the solver's tolerances are absolute
+    solution = linprog(-np.ones(len(cells)), matrix, scale * bounds)
+    if not solution.success:
+        raise ConvergenceError(f"could not tell whether the targets can be met: {solution.message}")
+    placed = np.where(solution.x > 1e-7, solution.x / scale, 0.0)
+    if placed.sum() < 1 - 1e-11:
+        prices = -solution.ineqlin.marginals
+        wanting = (bounds > 0) & (prices < prices.max() / 2)
+        raise UnreachableError(float(placed.sum()), np.split(wanting, ends[:-1]))
+    return np.bincount(cells, placed, seed.size).astype(float)

@@ -1,0 +1,1 @@
+"""Regressions of a categorical response."""
