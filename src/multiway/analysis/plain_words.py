@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from multiway.analysis.partitions import partition
-from multiway.errors import LimitError
+from multiway.analysis.term_words import term_sentence
+from multiway.errors import LimitError, listing
 from multiway.formula.graphs import Independence, independences, named
 from multiway.formula.model import Model
 from multiway.limits import fits_in_array
@@ -45,6 +46,11 @@ def meaning(fit: Fit, *, checked: bool = True) -> list[str]:
     sentences += _more(len(everything), "independence")
     associations = list(_associations(model))
     sentences += associations[:_MOST_SENTENCES] + _more(len(associations), "association")
+    factors = (factor for term in model.terms for factor in term)
+    scored = dict.fromkeys(factor.variables[0] for factor in factors if factor.function == "Lin")
+    if ordered := [name for name in scored if len(fit.table.levels[name]) > 2]:
+        orders = "; ".join(f"{name}: {listing(fit.table.levels[name])}" for name in ordered)
+        sentences.append(f"This holds only if these orders have a meaning. {orders}.")
     return sentences or ["The model leaves the distribution of the variable free."]
 
 
@@ -135,8 +141,7 @@ def _associations(model: Model) -> Iterator[str]:
         if len(generator) > 2:
             *modifiers, first, second = generator
             yield f"The association of {first} and {second} varies with {named(modifiers)}."
-    for term in model.terms:
-        yield f"The term {':'.join(map(str, term))} gives the association a pattern."
+    yield from (term_sentence(term, model) for term in model.terms)
     if len(model.variables) > 2 and not model.terms and max(map(len, model.generators)) == 2:
         yield "No association varies with a third variable."
 
