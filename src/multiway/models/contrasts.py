@@ -57,7 +57,7 @@ def effects(
         # A level less the baseline or, in the last row, the baseline; the first corner column is 1.
         along_axis = np.vstack([np.eye(len(baseline)) - baseline, baseline])
         along_axis[:, 0] = np.arange(len(along_axis)) == len(baseline)
-        matrix *= along_axis[:, design.codes[:, axis]][rows[:, axis]]
+        matrix *= along_axis.take(design.codes[:, axis], axis=1).take(rows[:, axis], axis=0)
     return names, matrix
 
 

@@ -68,6 +68,11 @@ class HierarchicalFamily(LoglinearFamily):
             for axes in smaller.generators
         )
 
+    def _coordinates(self, predictor: Floats) -> Floats:
+        if self.span.cells.all():
+            return self.design.parameters_of(predictor)
+        return super()._coordinates(predictor)
+
     def contrasts(self, coding: str) -> tuple[Sequence[str], Floats]:
         return effects(self.table, self.design, coding, self.occupied)
 

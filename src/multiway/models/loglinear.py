@@ -90,7 +90,10 @@ class LoglinearFamily(ModelFamily):
     def parameters(self) -> Floats:
         """One β that gives the fit; only its estimable functions have a meaning."""
         logs = np.log(self.expected, np.zeros(self.table.size), where=self.face)
-        return self.span.coordinates(logs if self.offset is None else logs - self.offset)
+        return self._coordinates(logs if self.offset is None else logs - self.offset)
+
+    def _coordinates(self, predictor: Floats) -> Floats:
+        return self.span.coordinates(predictor)
 
     def contrasts(self, coding: str) -> tuple[Sequence[str], Floats]:
         """The coefficients' names, and the matrix that gives them from `parameters`."""
@@ -113,10 +116,10 @@ class LoglinearFamily(ModelFamily):
         if self.fixed is not None and not self.table.weighted:
             free = variances - self._variance_from_fixed_margin(contrasts)
             variances = np.where(free > 1e-10 * variances, free, 0.0)
-        null_space = self.span.null_space()
-        scale = np.abs(contrasts).max(axis=1, keepdims=True) * np.abs(null_space).max(axis=0)
-        lost = (np.abs(contrasts @ null_space) > _ESTIMABLE * scale).any(axis=1)
-        values[lost] = variances[lost] = np.nan
+        if (null_space := self.span.null_space()).size:
+            scale = np.abs(contrasts).max(axis=1, keepdims=True) * np.abs(null_space).max(axis=0)
+            lost = (np.abs(contrasts @ null_space) > _ESTIMABLE * scale).any(axis=1)
+            values[lost] = variances[lost] = np.nan
         errors = np.sqrt(np.maximum(variances, 0))
         return Estimates.wald(title, names, values, errors, level, self.interval_df)
 

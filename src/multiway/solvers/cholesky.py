@@ -10,6 +10,7 @@ from multiway.arrays import Floats, Integers
 # A column is dependent when this share of its squared length is all that others leave of it.
 _RANK_TOLERANCE = 1e-10
 _CLEARLY_POSITIVE = 1e4  # times the tolerance: without pivoting, a nearer pivot proves nothing
+_THREADED_FROM = 48  # a smaller matrix is factored on one thread, and quickest by SciPy
 
 
 class Cholesky:
@@ -47,6 +48,8 @@ class Cholesky:
 
     def inverse(self) -> Floats:
         """The generalised inverse that `solve` applies."""
+        if not len(self._dependent):
+            return np.linalg.inv(self._scaled) * self._scale * self._scale[:, None]
         return self.solve(np.eye(len(self._scale)))
 
     def null_space(self) -> Floats:
@@ -60,9 +63,10 @@ class Cholesky:
 
 def _factored(matrix: Floats, tolerance: float) -> tuple[Floats, Integers, int]:
     """The upper factor, the order of its columns, and the rank."""
-    with suppress(np.linalg.LinAlgError):
-        upper = np.linalg.cholesky(matrix).T.astype(float, copy=False)
-        if upper.diagonal().min(initial=1) ** 2 > _CLEARLY_POSITIVE * tolerance:
-            return upper, np.arange(len(matrix)), len(matrix)
+    if not 0 < len(matrix) < _THREADED_FROM:
+        with suppress(np.linalg.LinAlgError):
+            upper = np.linalg.cholesky(matrix).T.astype(float, copy=False)
+            if upper.diagonal().min(initial=1) ** 2 > _CLEARLY_POSITIVE * tolerance:
+                return upper, np.arange(len(matrix)), len(matrix)
     upper, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance)
     return upper, pivots - 1, int(rank)

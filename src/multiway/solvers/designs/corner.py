@@ -52,6 +52,14 @@ class CornerDesign(Design):
         spread[self._cells] = parameters
         return self._totals(spread, transposed=True)
 
+    def parameters_of(self, predictor: Floats) -> Floats:
+        """The β that gives this predictor, which must obey the model in every cell."""
+        differences = predictor.reshape(self.shape).copy()
+        for axis in range(len(self.shape)):
+            by_level = differences.swapaxes(0, axis)
+            by_level[1:] -= by_level[0]
+        return differences.reshape(-1)[self._cells]
+
     def collect(self, values: Floats) -> Floats:
         return self._totals(values)[self._cells]
 

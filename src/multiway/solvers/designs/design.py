@@ -141,6 +141,8 @@ class Information:
 
     def inverse(self) -> Floats:
         """A generalised inverse: the Poisson covariance of whatever can be estimated."""
+        if len(self._columns) == self.design.n_parameters:
+            return self._factor.inverse()
         return self.solve(np.eye(self.design.n_parameters))
 
     def leverage(self) -> Floats:

@@ -110,7 +110,7 @@ class EliminatedInformation(Information):
 
     def inverse(self) -> Floats:
         self.design.check_size()
-        return super().inverse()
+        return self.solve(np.eye(self.design.n_parameters))
 
     def leverage(self) -> Floats:
         groups = self.design.groups

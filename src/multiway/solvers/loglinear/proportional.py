@@ -17,7 +17,7 @@ TOLERANCE = 1e-9
 """The relative error that is left in any cell of any margin."""
 
 _SMALL = 1024  # tables up to this size are summed by `bincount`
-_TINY = 1e-300
+_TINY = 1e-200  # guards a division, and leaves room for any count above it
 
 
 class Margins:
@@ -115,7 +115,7 @@ class _Node:
         flat = table.reshape(-1)
         for number, index in self._indexed.items():
             seen[number] = found = np.bincount(index, flat).astype(float, copy=False)
-            flat *= (targets[number] / (found + _TINY * (1 + targets[number])))[index]
+            flat *= (targets[number] / (found + _TINY)).take(index)
 
 
 class _ThreeFactors:
