@@ -3,16 +3,40 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.limits import check_limit
-from multiway.text import Grid, number
+from multiway.text import Grid, Summarised, Summary, number
+
+if TYPE_CHECKING:
+    from multiway.tables.table import Table
 
 MAX_PRINTED_CELLS = 2**20
 
 _MOST_COLUMNS = 8
+
+
+class FlatTable(Summarised):
+    """A table with some variables down the side and the others across the top."""
+
+    def __init__(self, table: "Table", row_count: int) -> None:
+        self.table = table
+        self._row_count = row_count
+
+    def grid(self) -> Grid:
+        """The labels and counts as text."""
+        table = self.table
+        return flat_grid(table.counts, table.structural_zeros, table.levels, self._row_count)
+
+    def summary(self) -> Summary:
+        return Summary(self.table.describe(), [self.grid()], self.table.notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        return self.table.to_dict()
 
 
 def default_columns(levels: Mapping[str, Sequence[str]]) -> list[str]:

@@ -14,7 +14,7 @@ from multiway.errors import InputError, UnsupportedError, listing, unknown_name
 from multiway.limits import fits_in_array
 from multiway.solvers.margins import ratio, spread_margin
 from multiway.tables import export, recoding
-from multiway.tables.flat import default_columns, flat_grid
+from multiway.tables.flat import FlatTable, default_columns
 from multiway.tables.storage import Dense, Storage
 from multiway.tables.validation import (
     Levels,
@@ -23,7 +23,7 @@ from multiway.tables.validation import (
     checked_levels,
     checked_zeros,
 )
-from multiway.text import Grid, Summarised, Summary, number, plural
+from multiway.text import Summarised, Summary, number, plural
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -283,7 +283,7 @@ class Table(Summarised):
 
     def flat(
         self, rows: str | Iterable[str] | None = None, columns: str | Iterable[str] | None = None
-    ) -> "FlatTable":
+    ) -> FlatTable:
         """A printable layout. If both sides are given, other variables are summed out."""
         down, across = _flatten([rows or ()]), _flatten([columns or ()])
         if rows is None:
@@ -351,26 +351,6 @@ class Table(Summarised):
         return Table.from_storage(
             storage, levels, structural_zeros=zeros, unordered=self._unordered, notes=self._notes
         )
-
-
-class FlatTable(Summarised):
-    """A table with some variables down the side and the others across the top."""
-
-    def __init__(self, table: Table, row_count: int) -> None:
-        self.table = table
-        self._row_count = row_count
-
-    def grid(self) -> Grid:
-        """The labels and counts as text."""
-        table = self.table
-        return flat_grid(table.counts, table.structural_zeros, table.levels, self._row_count)
-
-    def summary(self) -> Summary:
-        return Summary(self.table.describe(), [self.grid()], self.table.notes)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON."""
-        return self.table.to_dict()
 
 
 def check_table(table: object) -> None:
