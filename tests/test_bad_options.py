@@ -66,3 +66,10 @@ def test_only_a_table_is_written(tmp_path):
 def test_an_executor_must_map():
     with pytest.raises(mw.InputError, match="executor"):
         mw.edge_stability(TABLE, samples=2, executor=4)
+
+
+def test_an_option_by_variable_must_be_a_mapping():
+    with pytest.raises(mw.InputError, match="scores= is a mapping"):
+        mw.fit(mw.datasets.mental(), "uniform", scores=[1, 2, 3, 9])
+    with pytest.raises(mw.InputError, match="reference= is a mapping"):
+        mw.logit(mw.datasets.berkeley(), "Admit ~ Dept", reference="F")

@@ -1,6 +1,6 @@
 """The errors that the library raises. Each message is one line and names the cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 
 
@@ -65,6 +65,12 @@ def check_whole(name: str, value: object, least: int = 1) -> None:
     """Refuse an option that is not a whole number of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
+def check_mapping(name: str, value: object, example: str) -> None:
+    """Refuse an option that is given but is not a mapping."""
+    if value is not None and not isinstance(value, Mapping):
+        raise InputError(f"{name}= is a mapping such as {example}, not {type(value).__name__}")
 
 
 def check_seed(seed: int) -> None:

@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from multiway.arrays import Axes, Floats
-from multiway.errors import InputError, ModelError, UnsupportedError, check_choice, listing
+from multiway.errors import (
+    InputError,
+    ModelError,
+    UnsupportedError,
+    check_choice,
+    check_mapping,
+    listing,
+)
 from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.model import Model
 from multiway.formula.parser import parse
@@ -65,10 +72,10 @@ def fit(
             fit(table, model, score_weights=score_weights, **design, **terms), estimator
         )
     check_table(table)
+    check_mapping("scores", scores, "{'Dose': [0, 5, 20]}")
+    check_mapping("covariates", covariates, "{'distance': array}")
     fixed = list(as_names(fixed))
     table.axes(fixed)
-    if not isinstance(covariates, Mapping | None):
-        raise InputError("covariates= maps each name in the model to its cell values")
     if isinstance(model, ChainGraph) or (_is_graph(model) and (model.is_directed() or blocks)):
         from multiway.models.directed import fit_directed
 

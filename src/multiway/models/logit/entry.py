@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from multiway.errors import InputError, ModelError, check_choice
+from multiway.errors import InputError, ModelError, check_choice, check_mapping
 from multiway.limits import check_limit
 from multiway.models.logit.coding import check_options, scored
 from multiway.models.logit.family import LogitModel, ResponseFamily
@@ -48,6 +48,7 @@ def logit(
     check_table(table)
     check_choice("link", link, LINKS)
     formula = read_formula(table, formula)
+    check_mapping("reference", reference, "{'Dept': 'F'}")
     response, reference = formula.response, dict(reference or {})
     patterns = Patterns(on_formula(table, formula)[0], response)
     seen = patterns.seen_levels
