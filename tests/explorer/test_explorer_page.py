@@ -191,6 +191,7 @@ def test_keyboard_alone_in_a_narrow_window(page):
     page.set_viewport_size({"width": 340, "height": 700})
     page.focus("#figure")
     page.keyboard.press("ArrowRight")
+    expect(page.locator("#figure-status")).to_be_hidden()  # the place survives the second drawing
     expect(page.locator("#readout")).to_contain_text("Class: 1st · Gender: Male")
     edge = page.get_by_label("Edge Class × Gender")
     for _ in range(8):

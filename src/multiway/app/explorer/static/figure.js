@@ -7,6 +7,7 @@ const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 
 const frame = $("#figure");
 let marked = null;
+let byKeyboard = false;
 
 const tiles = () => [...frame.querySelectorAll("title")].map((title) => title.parentNode);
 
@@ -19,6 +20,7 @@ function mark(tile) {
 }
 
 export function showFigure({ svg, image, title, problem }) {
+  const before = tiles();
   if (svg) {
     frame.innerHTML = svg; // the library has escaped every label; the XML parser is twice as slow
     frame.style.setProperty("--natural", frame.firstElementChild.getAttribute("width"));
@@ -27,15 +29,26 @@ export function showFigure({ svg, image, title, problem }) {
   } else {
     frame.replaceChildren(html("p", {}, problem ? sentence(problem) : ""));
   }
-  mark(null);
+  // The calibrated shading arrives later, and must not take away the place that the keys reached.
+  const after = tiles();
+  mark((after.length === before.length && after[before.indexOf(marked)]) || null);
 }
 
-frame.addEventListener("pointerover", ({ target }) => mark(target.firstChild?.nodeName === "title" ? target : null));
-frame.addEventListener("pointerleave", () => mark(null));
+function point({ target }) {
+  byKeyboard = false;
+  const tile = target.firstChild?.nodeName === "title" ? target : null;
+  if (tile !== marked) mark(tile);
+}
+
+// Not "pointerover", which a redraw also sends to a pointer at rest.
+frame.addEventListener("pointermove", point);
+frame.addEventListener("pointerdown", point);
+frame.addEventListener("pointerleave", () => byKeyboard || mark(null));
 frame.addEventListener("keydown", (event) => {
   const all = tiles();
   if (!(event.key in STEPS) || !all.length) return;
   event.preventDefault();
+  byKeyboard = true;
   mark(all.at(marked ? (all.indexOf(marked) + STEPS[event.key]) % all.length : 0));
   marked.scrollIntoView({ block: "nearest", inline: "nearest" });
 });
