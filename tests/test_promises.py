@@ -12,7 +12,7 @@ from pytest import approx
 
 import multiway as mw
 from benchmarks.cluster_samples import cluster_sample
-from multiway.inference import monte_carlo
+from multiway.inference.p_values import monte_carlo
 from multiway.results.residuals import KINDS as RESIDUALS
 from tests.families import FAMILIES, KINDS, A, B, C, D, answers, graded, table_of
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import multiway as mw
-from multiway.inference import design_based
+from multiway.inference.surveys import design_based
 from multiway.solvers.loglinear import model_scores
 
 MARGINS = "C*F + C*S"

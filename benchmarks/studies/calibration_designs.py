@@ -7,9 +7,9 @@ from functools import partial, reduce
 import numpy as np
 
 import multiway as mw
-from multiway.inference import calibration
-from multiway.inference.bootstrap import bootstrap_p_value
-from multiway.inference.monte_carlo import Simulation
+from multiway.inference.p_values import calibration
+from multiway.inference.p_values.bootstrap import bootstrap_p_value
+from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.residuals import residuals
 

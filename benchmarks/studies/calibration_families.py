@@ -18,7 +18,7 @@ from benchmarks.cluster_samples import cluster_sample
 from benchmarks.studies import calibration
 from benchmarks.studies.calibration_designs import TABLES, Design, associated, by_test, even, skewed
 from multiway import constraints
-from multiway.inference import monte_carlo
+from multiway.inference.p_values import monte_carlo
 from multiway.results.p_value import PValue
 
 

@@ -4,13 +4,13 @@ from scipy import stats
 
 import multiway as mw
 from multiway.analysis.classical import classical_tests
-from multiway.inference.agreement import kappa
-from multiway.inference.components import partition_chi_squared, sum_tests
-from multiway.inference.homogeneity import woolf
-from multiway.inference.odds_ratio_tables import odds_ratios
-from multiway.inference.paired import bhapkar, cochran_q, mcnemar
-from multiway.inference.polychoric import polychoric
-from multiway.inference.stratified import linear_by_linear
+from multiway.inference.classical.components import partition_chi_squared, sum_tests
+from multiway.inference.classical.homogeneity import woolf
+from multiway.inference.classical.paired import bhapkar, cochran_q, mcnemar
+from multiway.inference.classical.stratified import linear_by_linear
+from multiway.inference.measures.agreement import kappa
+from multiway.inference.measures.odds_ratio_tables import odds_ratios
+from multiway.inference.measures.polychoric import polychoric
 from tests.reference import DATA, check, load, table_of, table_path
 
 LEVELS = ["low", "medium", "high"]

@@ -12,7 +12,7 @@ import pytest
 import multiway as mw
 from benchmarks import wide_inputs as inputs
 from multiway.analysis.edges import edge_evidence
-from multiway.analysis.stability import edge_stability
+from multiway.analysis.searches.stability import edge_stability
 from multiway.formula.graphs import model_of
 from multiway.solvers.graphs.bit_counting import BitCounter
 from multiway.tables.storage import Listed

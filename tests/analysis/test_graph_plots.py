@@ -4,8 +4,8 @@ import pytest
 
 import multiway as mw
 from benchmarks import wide_inputs as inputs
-from multiway.analysis import graph_plots
-from multiway.analysis.stability import edge_stability
+from multiway.analysis.figures import graph_plots
+from multiway.analysis.searches.stability import edge_stability
 from tests.reference import table_path
 
 

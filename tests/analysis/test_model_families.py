@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import multiway as mw
-from multiway.analysis.association_plots import correspondence_plot, layer_plot, score_plot
-from multiway.analysis.model_families import usual_models
+from multiway.analysis.figures.association_plots import correspondence_plot, layer_plot, score_plot
+from multiway.analysis.searches.model_families import usual_models
 from tests.reference import CASES, check, load, table_of
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import multiway as mw
-from multiway.analysis.suggestions import suggest
+from multiway.analysis.searches.suggestions import suggest
 from multiway.errors import InputError
 
 

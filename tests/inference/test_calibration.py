@@ -8,12 +8,12 @@ from scipy import stats
 import multiway as mw
 from benchmarks.studies.calibration import run
 from benchmarks.studies.calibration_designs import DESIGNS
-from multiway.inference import calibration, conditional
-from multiway.inference.bootstrap import bootstrap_p_value
-from multiway.inference.calibration import NullSampler, fibre_of
-from multiway.inference.large_sparse import conditional_shape
-from multiway.inference.monte_carlo import simulated_p
-from multiway.inference.tail_bounds import fibre_bound, multinomial_bound
+from multiway.inference.p_values import calibration, conditional
+from multiway.inference.p_values.bootstrap import bootstrap_p_value
+from multiway.inference.p_values.calibration import NullSampler, fibre_of
+from multiway.inference.p_values.large_sparse import conditional_shape
+from multiway.inference.p_values.monte_carlo import simulated_p
+from multiway.inference.p_values.tail_bounds import fibre_bound, multinomial_bound
 from multiway.models.hierarchical import HierarchicalFamily
 from multiway.solvers.fibres.direct_draws import DirectSampler
 from multiway.solvers.fibres.table_statistics import Divergence

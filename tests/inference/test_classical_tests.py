@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 from multiway import InputError, Table
-from multiway.inference.fisher import fisher_exact
-from multiway.inference.homogeneity import breslow_day, woolf
-from multiway.inference.paired import bhapkar, cochran_q, mcnemar, stuart_maxwell
-from multiway.inference.stratified import cmh, cochran_armitage, linear_by_linear
+from multiway.inference.classical.fisher import fisher_exact
+from multiway.inference.classical.homogeneity import breslow_day, woolf
+from multiway.inference.classical.paired import bhapkar, cochran_q, mcnemar, stuart_maxwell
+from multiway.inference.classical.stratified import cmh, cochran_armitage, linear_by_linear
 from tests.reference import check, load, table_of
 
 STRATA = [

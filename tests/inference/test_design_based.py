@@ -4,7 +4,7 @@ import pytest
 
 import multiway as mw
 from benchmarks.cluster_samples import cluster_sample
-from multiway.inference import design_effects
+from multiway.inference.surveys import design_effects
 from tests.reference import DATA, check, load
 
 SAMPLE = pd.read_csv(DATA / "cluster_sample.csv")

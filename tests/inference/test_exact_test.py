@@ -68,7 +68,7 @@ def test_a_model_without_df_has_one_table():
 
 
 def test_a_chain_that_mixes_slowly_keeps_its_level(monkeypatch):
-    monkeypatch.setattr("multiway.inference.chain_p.MAX_PROPOSALS", 1)
+    monkeypatch.setattr("multiway.inference.p_values.chain_p.MAX_PROPOSALS", 1)
     rng = np.random.default_rng(0)
     fits = (mw.fit(table_of(rng.poisson(3, (4, 4))), "mutual") for _ in range(150))
     tests = [mw.exact_test(f, method="chain", samples=19, seed=s) for s, f in enumerate(fits)]

@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 from multiway import InputError, LimitError, UnsupportedError
-from multiway.inference.fisher import fisher_exact
-from multiway.inference.homogeneity import zelen
-from multiway.inference.two_by_two import odds_ratio
-from multiway.inference.unconditional import barnard, boschloo
+from multiway.inference.classical.fisher import fisher_exact
+from multiway.inference.classical.homogeneity import zelen
+from multiway.inference.classical.unconditional import barnard, boschloo
+from multiway.inference.measures.two_by_two import odds_ratio
 from multiway.solvers.exact import paths
 from multiway.solvers.exact.noncentral import ConditionalSum
 from tests.reference import CASES, case_table, check, load, table_of

@@ -6,12 +6,12 @@ import pytest
 from scipy import stats
 
 from multiway import InputError, Table, UnsupportedError
-from multiway.inference import measure_functions as functions
-from multiway.inference.agreement import kappa
-from multiway.inference.association import measures
-from multiway.inference.odds_ratio_tables import odds_ratios
-from multiway.inference.polychoric import polychoric, tetrachoric
-from multiway.inference.two_by_two import odds_ratio, risk_difference, risk_ratio
+from multiway.inference.measures import measure_functions as functions
+from multiway.inference.measures.agreement import kappa
+from multiway.inference.measures.association import measures
+from multiway.inference.measures.odds_ratio_tables import odds_ratios
+from multiway.inference.measures.polychoric import polychoric, tetrachoric
+from multiway.inference.measures.two_by_two import odds_ratio, risk_difference, risk_ratio
 from tests.reference import CASES, case_table, check, load, table_of
 
 NAMED = [c for c in CASES.values() if c.get("spec", {}).get("kind") == "measure"]

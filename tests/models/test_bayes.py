@@ -8,7 +8,7 @@ from scipy import integrate, stats
 from scipy.special import digamma, expit, gammaln, polygamma
 
 import multiway as mw
-from multiway.analysis import model_probabilities
+from multiway.analysis.searches import model_probabilities
 from multiway.solvers.bayes import graph_posterior
 from tests.reference import cases, check, load, table_of, table_path
 

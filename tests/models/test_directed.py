@@ -4,7 +4,7 @@ import pytest
 
 import multiway as mw
 from benchmarks import wide_inputs as inputs
-from multiway.models.context import context_independence, fit_split, split_graph
+from multiway.models.graphical.context import context_independence, fit_split, split_graph
 from tests.reference import table_of
 
 

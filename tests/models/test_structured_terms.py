@@ -7,7 +7,7 @@ from hypothesis import given
 from scipy.linalg import null_space
 
 import multiway as mw
-from multiway.models import linear_terms
+from multiway.models.structured import linear_terms
 from tests.oracles import design_matrix, facial_cells, seeds
 from tests.reference import CASES, DATA, case_table, check, load, table_of
 

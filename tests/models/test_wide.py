@@ -10,7 +10,7 @@ import multiway as mw
 from benchmarks import wide_inputs as inputs
 from multiway.analysis.synthetic import synthetic_records
 from multiway.formula.parser import parse
-from multiway.models.wide import fit_wide
+from multiway.models.graphical.wide import fit_wide
 from multiway.solvers.graphs import factorisation
 from tests.reference import table_of
 

@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import binom, chisquare
 
 import multiway as mw
-from multiway.inference.calibration import fibre_of
-from multiway.inference.conditional import chances
+from multiway.inference.p_values.calibration import fibre_of
+from multiway.inference.p_values.conditional import chances
 from multiway.solvers.fibres import direct_draws
 from multiway.solvers.fibres.chain import Chain
 from multiway.solvers.fibres.direct_draws import DirectSampler

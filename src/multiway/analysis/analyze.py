@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from multiway.analysis import plain_words
 from multiway.analysis.comparison import Comparison
-from multiway.analysis.model_families import rank_models, usual_models
 from multiway.analysis.reversals import simpson_reversals
-from multiway.analysis.search import search
+from multiway.analysis.searches.model_families import rank_models, usual_models
+from multiway.analysis.searches.search import search
 from multiway.errors import InputError
 from multiway.limits import fits_in_array
 from multiway.results.base import Result, plain
@@ -60,7 +60,7 @@ class Analysis(Result):
     def figures(self) -> Iterator["Plot"]:
         """The shaded mosaic of the best model and, with many variables, its graph."""
         from multiway.analysis.displays import mosaic
-        from multiway.analysis.graph_plots import graph_plot
+        from multiway.analysis.figures.graph_plots import graph_plot
 
         table = self.best.table
         if fits_in_array(table.shape):

@@ -6,19 +6,19 @@ from functools import partial
 from typing import Any
 
 from multiway.errors import InputError, LimitError, UnsupportedError, check_level
-from multiway.inference.agreement import kappa
-from multiway.inference.association import measures
-from multiway.inference.fisher import fisher_exact
-from multiway.inference.goodness_of_fit import goodness_of_fit
-from multiway.inference.homogeneity import breslow_day, woolf, zelen
-from multiway.inference.independence import independence
+from multiway.inference.classical.fisher import fisher_exact
+from multiway.inference.classical.goodness_of_fit import goodness_of_fit
+from multiway.inference.classical.homogeneity import breslow_day, woolf, zelen
+from multiway.inference.classical.independence import independence
+from multiway.inference.classical.paired import bhapkar, cochran_q, mcnemar, stuart_maxwell
+from multiway.inference.classical.stratified import cmh, cochran_armitage, linear_by_linear
+from multiway.inference.classical.unconditional import barnard, boschloo
 from multiway.inference.layout import Layout, Names, Scores, lay_out
-from multiway.inference.monte_carlo import Simulation
-from multiway.inference.paired import bhapkar, cochran_q, mcnemar, stuart_maxwell
-from multiway.inference.stratified import cmh, cochran_armitage, linear_by_linear
-from multiway.inference.trust import trusts_chi_squared
-from multiway.inference.two_by_two import odds_ratio, risk_difference, risk_ratio
-from multiway.inference.unconditional import barnard, boschloo
+from multiway.inference.measures.agreement import kappa
+from multiway.inference.measures.association import measures
+from multiway.inference.measures.two_by_two import odds_ratio, risk_difference, risk_ratio
+from multiway.inference.p_values.monte_carlo import Simulation
+from multiway.inference.p_values.trust import trusts_chi_squared
 from multiway.limits import fits_in_array
 from multiway.progress import tracked
 from multiway.results.estimate import Estimate

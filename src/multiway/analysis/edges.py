@@ -14,8 +14,8 @@ from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.graphs import skeleton
 from multiway.formula.model import Model
 from multiway.inference.nesting import nested_df
+from multiway.models.graphical.product import ProductFamily
 from multiway.models.hierarchical import HierarchicalFamily
-from multiway.models.product import ProductFamily
 from multiway.results.base import Result, plain
 from multiway.results.fit import Fit
 from multiway.results.search import Search

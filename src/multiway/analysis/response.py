@@ -49,7 +49,7 @@ class ResponseAnalysis(Analysis):
 
     def figures(self) -> Iterator["Plot"]:
         """The effect plot, if there is one that can be read."""
-        from multiway.analysis.response_plots import effect_plot
+        from multiway.analysis.figures.response_plots import effect_plot
 
         try:
             if self.best.model.formula.predictors.variables:

@@ -6,7 +6,7 @@ import numpy as np
 
 from multiway.errors import InputError, check_seed, check_whole
 from multiway.limits import check_limit
-from multiway.models.product import ProductFamily
+from multiway.models.graphical.product import ProductFamily
 from multiway.results.fit import Fit
 from multiway.solvers.parallel import DEFAULT_SEED
 

@@ -1,7 +1,7 @@
 """What each kind of structured term says, in plain words."""
 
 from multiway.formula.model import Model, Term
-from multiway.models.terms import layer_variables
+from multiway.models.structured.terms import layer_variables
 from multiway.text import in_words
 
 _ALONE = {

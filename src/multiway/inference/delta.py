@@ -7,7 +7,7 @@ from scipy.special import fdtrc
 
 from multiway.arrays import Floats
 from multiway.errors import check_level
-from multiway.inference.measure_functions import Graded
+from multiway.inference.measures.measure_functions import Graded
 from multiway.inference.sampling import covariance, design_df, multinomial_covariance
 from multiway.limits import check_limit
 from multiway.results.estimate import Estimate, wald_interval

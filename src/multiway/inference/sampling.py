@@ -14,7 +14,7 @@ def covariance(table: Table, gradient: Floats) -> Floats:
     """
     gradient = gradient.reshape(table.size, -1)
     if table.weighted:
-        from multiway.inference.survey_variance import CountVariance
+        from multiway.inference.surveys.survey_variance import CountVariance
 
         return CountVariance(table).along(gradient)
     return multinomial_covariance(table, gradient)
@@ -30,7 +30,7 @@ def multinomial_covariance(table: Table, gradient: Floats) -> Floats:
 
 def total_covariance(rows: Listed, values: Floats) -> Floats:
     """The design-based covariance of Σ weight × values over weighted rows; values is rows by k."""
-    from multiway.inference.survey_variance import TotalVariance, survey_of
+    from multiway.inference.surveys.survey_variance import TotalVariance, survey_of
 
     return TotalVariance(survey_of(rows), np.arange(len(values)), len(values)).along(values)
 
@@ -39,7 +39,7 @@ def design_df(table: Table) -> int | None:
     """The degrees of freedom of a survey's variance estimates; None for a simple sample."""
     if not table.weighted:
         return None
-    from multiway.inference.survey_variance import degrees_of_freedom
+    from multiway.inference.surveys.survey_variance import degrees_of_freedom
 
     rows = table.storage.listed()
     return degrees_of_freedom(rows.complete() if table.n else rows)
@@ -49,6 +49,6 @@ def design_effect(table: Table) -> float:
     """The table's mean design effect: 1 for a simple sample."""
     if not table.weighted:
         return 1.0
-    from multiway.inference import design_based
+    from multiway.inference.surveys import design_based
 
     return design_based.design_effect(table)

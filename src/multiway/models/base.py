@@ -17,7 +17,7 @@ class ModelFamily(Family):
     @property
     def _reference(self) -> ModuleType:
         """The two modules offer the same functions; a fit imports neither until it must."""
-        name = "design_based" if self.table.weighted else "calibration"
+        name = "surveys.design_based" if self.table.weighted else "p_values.calibration"
         return import_module(f"multiway.inference.{name}")
 
     @property
@@ -37,14 +37,14 @@ class ModelFamily(Family):
         if self.df == 0:
             return PValue.chi_squared(0, 0)
         if self._is_huge:
-            from multiway.inference.huge_tables import fit_p_value
+            from multiway.inference.p_values.huge_tables import fit_p_value
 
             return fit_p_value(self, power)
         return self._reference.fit_p_value(self, power)
 
     def nested_p_value(self, larger: Family, df: int) -> PValue:
         if self._is_huge:
-            from multiway.inference.huge_tables import nested_p_value
+            from multiway.inference.p_values.huge_tables import nested_p_value
 
             return nested_p_value(self, larger, df)
         return self._reference.nested_p_value(self, larger, df)

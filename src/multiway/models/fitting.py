@@ -17,10 +17,10 @@ from multiway.errors import (
 from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.model import Model
 from multiway.formula.parser import parse
+from multiway.models.graphical.product import is_wide
+from multiway.models.graphical.wide import fit_wide
 from multiway.models.hierarchical import HierarchicalFamily
 from multiway.models.loglinear import LoglinearFit
-from multiway.models.product import is_wide
-from multiway.models.wide import fit_wide
 from multiway.results.fit import Fit
 from multiway.solvers.margins import margin
 from multiway.tables.table import Table, check_complete, check_table
@@ -77,7 +77,7 @@ def fit(
     fixed = list(as_names(fixed))
     table.axes(fixed)
     if isinstance(model, ChainGraph) or (_is_graph(model) and (model.is_directed() or blocks)):
-        from multiway.models.directed import fit_directed
+        from multiway.models.graphical.directed import fit_directed
 
         _refuse_options("a directed graph", fixed=fixed or None, offset=offset)
         return fit_directed(table, model, blocks=blocks, notes=())
@@ -88,7 +88,7 @@ def fit(
     fixed_axes = _fixed_axes(used, model, sampling, fixed)
     flat_offset = None if offset is None else _offset_on(used, table, offset)
     if model.terms:
-        from multiway.models.structured import fit_structured
+        from multiway.models.structured.entry import fit_structured
 
         return fit_structured(
             used,

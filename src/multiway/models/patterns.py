@@ -9,8 +9,8 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.errors import InputError, LimitError, UnsupportedError
-from multiway.inference.bootstrap import MAX_REFIT_COST, bootstrap_p, refit_cost
-from multiway.inference.monte_carlo import Simulation
+from multiway.inference.p_values.bootstrap import MAX_REFIT_COST, bootstrap_p, refit_cost
+from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.limits import MAX_CELLS, check_limit, fits_in_array
 from multiway.models.base import ModelFamily
 from multiway.results.family import Family

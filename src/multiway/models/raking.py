@@ -258,7 +258,7 @@ def _variation(seed: Table) -> tuple[Floats, Iterator[tuple[int, Floats]]]:
     """The counts' covariance, as a diagonal plus signed outer products, but for their total."""
     if not seed.weighted:
         return seed.counts.reshape(-1), iter(())
-    from multiway.inference.survey_variance import TotalVariance, survey_of
+    from multiway.inference.surveys.survey_variance import TotalVariance, survey_of
 
     rows = seed.storage.listed().complete()
     variance = TotalVariance(survey_of(rows), rows.cell_numbers(), seed.size)

@@ -7,7 +7,7 @@ import numpy as np
 from multiway.analysis.displays.subject import Names, names_in, table_of
 from multiway.arrays import Floats
 from multiway.errors import InputError, listing
-from multiway.inference.agreement import kappa
+from multiway.inference.measures.agreement import kappa
 from multiway.inference.square import square
 from multiway.limits import check_limit
 from multiway.plots.agreement import AgreementChart

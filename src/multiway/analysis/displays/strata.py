@@ -11,8 +11,8 @@ from multiway.analysis.displays.subject import Names, names_in, table_of
 from multiway.arrays import Floats
 from multiway.errors import InputError, listing
 from multiway.inference.layout import Layout, lay_out
-from multiway.inference.odds_ratio_tables import odds_ratios
-from multiway.inference.two_by_two import odds_ratio
+from multiway.inference.measures.odds_ratio_tables import odds_ratios
+from multiway.inference.measures.two_by_two import odds_ratio
 from multiway.limits import check_limit
 from multiway.plots.forest import MAX_ROWS, estimates_plot
 from multiway.plots.fourfold import Fourfold, fourfold_legend

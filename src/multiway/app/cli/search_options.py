@@ -40,9 +40,9 @@ def searched(
     **options: Any,
 ) -> "Result":
     """Search, write the pictures that are asked for, and give what is to be printed."""
-    from multiway.analysis import graph_plots
-    from multiway.analysis.search import search
-    from multiway.analysis.stability import edge_stability
+    from multiway.analysis.figures import graph_plots
+    from multiway.analysis.searches.search import search
+    from multiway.analysis.searches.stability import edge_stability
     from multiway.results.sections import Extended
 
     extras = {}

@@ -85,7 +85,7 @@ def term_plot_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def save_term_plots(fit: "Fit", score_plot: Path | None, layer_plot: Path | None) -> None:
     """Write the figures that were asked for."""
     if score_plot or layer_plot:
-        from multiway.analysis import association_plots as plots
+        from multiway.analysis.figures import association_plots as plots
 
         wanted = (plots.score_plot, score_plot), (plots.layer_plot, layer_plot)
         for plot, path in [(draw(fit), path) for draw, path in wanted if path]:

@@ -7,7 +7,7 @@ from typing import Any
 from multiway.analysis.comparison import Comparison, Row, compare
 from multiway.analysis.display_kinds import draw
 from multiway.analysis.plain_words import is_rejected, meaning, verdict
-from multiway.analysis.suggestions import suggest
+from multiway.analysis.searches.suggestions import suggest
 from multiway.app.explorer.view import MAX_HISTORY, Arranged, Display, View, fitted
 from multiway.errors import MultiwayError
 from multiway.formula.model import Model

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from multiway.analysis.display_kinds import display_kind
-from multiway.analysis.stepwise import Move, Space
+from multiway.analysis.searches.stepwise import Move, Space
 from multiway.errors import InputError, check_choice
 from multiway.formula.model import Model
 from multiway.limits import check_limit

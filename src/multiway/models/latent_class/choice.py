@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from multiway.inference.monte_carlo import Simulation
+from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.models.latent_class.fit import (
     MAX_CLASSES,
     LatentClassFit,

@@ -11,7 +11,7 @@ from scipy.special import entr
 
 from multiway.arrays import Floats
 from multiway.errors import check_seed, check_whole, listing
-from multiway.inference.monte_carlo import Simulation
+from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.limits import MAX_PARAMETERS, check_limit
 from multiway.models.latent_class.family import LatentClassFamily
 from multiway.models.latent_class.layout import Layout

@@ -16,7 +16,7 @@ from multiway.errors import InputError, ModelError, UnsupportedError, listing
 from multiway.formula.model import Factor, Model, Term, quoted
 from multiway.limits import MAX_PARAMETERS, check_limit
 from multiway.models.cell_values import labelled_variables, numbers_by_cell
-from multiway.models.terms import MULTIPLICATIVE, TermReader, check_factor
+from multiway.models.structured.terms import MULTIPLICATIVE, TermReader, check_factor
 from multiway.solvers.designs.block_design import Block, BlockDesign
 from multiway.solvers.designs.sparse_design import SparseDesign
 from multiway.solvers.loglinear.hypergraph import subsets

@@ -13,7 +13,7 @@ from scipy.special import xlogy
 from multiway.arrays import Floats, Integers
 from multiway.errors import ConvergenceError, ModelError, UnsupportedError
 from multiway.formula.model import Factor, Model
-from multiway.inference.coefficient_tests import design_based_p, linear_estimates
+from multiway.inference.surveys.coefficient_tests import design_based_p, linear_estimates
 from multiway.limits import check_array
 from multiway.models.base import ModelFamily
 from multiway.models.hierarchical import HierarchicalFamily

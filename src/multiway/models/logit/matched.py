@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from multiway.errors import InputError, ModelError
-from multiway.inference.coefficient_tests import linear_estimates
+from multiway.inference.surveys.coefficient_tests import linear_estimates
 from multiway.models.logit.exact import exact_coefficient
 from multiway.models.logit.prepared import Prepared
 from multiway.models.logit.regression import Regression

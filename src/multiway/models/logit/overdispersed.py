@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from multiway.arrays import Floats
 from multiway.errors import InputError
 from multiway.formula.model import quoted
-from multiway.inference.coefficient_tests import linear_estimates
+from multiway.inference.surveys.coefficient_tests import linear_estimates
 from multiway.models.logit.coding import Coding
 from multiway.models.logit.patterns import read_formula, split_formula
 from multiway.models.logit.prepared import Prepared, statsmodels

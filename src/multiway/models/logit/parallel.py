@@ -3,9 +3,9 @@
 import numpy as np
 
 from multiway.errors import ConvergenceError, UnsupportedError
-from multiway.inference.bootstrap import resampled_p
-from multiway.inference.coefficient_tests import design_based_p
-from multiway.inference.monte_carlo import Simulation
+from multiway.inference.p_values.bootstrap import resampled_p
+from multiway.inference.p_values.monte_carlo import Simulation
+from multiway.inference.surveys.coefficient_tests import design_based_p
 from multiway.models.logit.family import ResponseFamily
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test

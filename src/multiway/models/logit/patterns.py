@@ -15,7 +15,7 @@ from multiway.errors import InputError, ModelError, listing
 from multiway.formula.model import Model, quoted
 from multiway.formula.parser import parse
 from multiway.formula.scanner import Scanner
-from multiway.inference.survey_variance import TotalVariance, survey_of
+from multiway.inference.surveys.survey_variance import TotalVariance, survey_of
 from multiway.limits import MAX_CELLS, check_limit, fits_in_array
 from multiway.tables.binary import truth
 from multiway.tables.storage import Dense, Listed, code_type, row_keys

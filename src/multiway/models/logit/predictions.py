@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import InputError, check_level, listing, unknown_name
-from multiway.inference.coefficient_tests import linear_estimates
+from multiway.inference.surveys.coefficient_tests import linear_estimates
 from multiway.limits import check_limit
 from multiway.models.logit.coding import Codes
 from multiway.models.logit.family import ResponseFamily

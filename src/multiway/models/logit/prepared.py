@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import InputError, UnsupportedError, check_choice, listing
 from multiway.formula.model import Model
-from multiway.inference.coefficient_tests import linear_estimates
+from multiway.inference.surveys.coefficient_tests import linear_estimates
 from multiway.models.logit.coding import Coding, check_options, label_value
 from multiway.models.logit.patterns import (
     Patterns,

@@ -10,7 +10,7 @@ from multiway.errors import InputError, ModelError, listing
 from multiway.formula.model import Factor
 from multiway.formula.parser import parse
 from multiway.models.marginal.constraint import Scope, Scores
-from multiway.models.terms import MULTIPLICATIVE, TermReader, check_factor
+from multiway.models.structured.terms import MULTIPLICATIVE, TermReader, check_factor
 from multiway.solvers.loglinear import hypergraph
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from multiway.arrays import Floats
+from multiway.inference.p_values.trust import trusts_chi_squared
 from multiway.inference.sampling import covariance
-from multiway.inference.trust import trusts_chi_squared
 from multiway.models.base import ModelFamily
 from multiway.models.marginal.constraint import Scope
 from multiway.models.marginal.problem import Optimum, Problem, possible_cells

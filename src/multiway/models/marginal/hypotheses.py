@@ -5,7 +5,7 @@ from functools import partial
 from multiway.arrays import Floats
 from multiway.errors import UnsupportedError
 from multiway.inference.delta import wald_test as design_based_test
-from multiway.inference.trust import trusts_chi_squared
+from multiway.inference.p_values.trust import trusts_chi_squared
 from multiway.models.marginal.family import MarginalFamily
 from multiway.models.marginal.least_squares import NEYMAN, Departure
 from multiway.models.marginal.simulation import simulated

@@ -8,7 +8,7 @@ import numpy as np
 from multiway.arrays import Floats
 from multiway.errors import UnsupportedError
 from multiway.inference.delta import whitener
-from multiway.inference.trust import trusts_chi_squared
+from multiway.inference.p_values.trust import trusts_chi_squared
 from multiway.models.marginal.family import MarginalFamily
 from multiway.models.marginal.problem import Optimum, Problem
 from multiway.models.marginal.quantities import graded

@@ -7,7 +7,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.errors import ConvergenceError, ModelError
-from multiway.inference.chi_bar import ChiBar
+from multiway.inference.p_values.chi_bar import ChiBar
 from multiway.models.marginal.family import MarginalFamily
 from multiway.models.marginal.simulation import simulated
 from multiway.results.p_value import PValue

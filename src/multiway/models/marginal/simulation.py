@@ -6,9 +6,9 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.errors import MultiwayError
-from multiway.inference import conditional
-from multiway.inference.bootstrap import MAX_REFIT_COST, resampled_p
-from multiway.inference.monte_carlo import Simulation
+from multiway.inference.p_values import conditional
+from multiway.inference.p_values.bootstrap import MAX_REFIT_COST, resampled_p
+from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 from multiway.tables.table import Table

@@ -7,7 +7,7 @@ import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.errors import UnsupportedError
-from multiway.inference.monte_carlo import Simulation, counted_p, with_ties
+from multiway.inference.p_values.monte_carlo import Simulation, counted_p, with_ties
 from multiway.models.base import ModelFamily
 from multiway.progress import tracked
 from multiway.results.estimate import Estimates

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multiway.errors import InputError, UnsupportedError, check_choice, listing
-from multiway.inference.monte_carlo import Simulation
+from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.models.p1.family import P1Family, dyad_table
 from multiway.models.p1.network import Network
 from multiway.results.base import plain

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from multiway.arrays import Floats
 from multiway.errors import InputError, UnsupportedError, listing
-from multiway.inference.monte_carlo import Simulation, run_simulation
+from multiway.inference.p_values.monte_carlo import Simulation, run_simulation
 from multiway.models.rasch.family import RaschFamily, all_symmetric_functions
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test

@@ -9,7 +9,7 @@ import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.errors import InputError, LimitError, UnsupportedError, listing
-from multiway.inference.monte_carlo import Simulation
+from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.models.patterns import PatternFit, refuse_structural_zeros
 from multiway.models.rasch.checks import MomentCheck, andersen_test, moment_check
 from multiway.models.rasch.family import RaschFamily

@@ -81,7 +81,7 @@ def factor(table: "Table", as_json: bool, **options: Any) -> None:
 @json_option
 def models(table: "Table", as_json: bool, **options: Any) -> None:
     """Posterior probabilities of decomposable models and of edges."""
-    from multiway.analysis.model_probabilities import model_probabilities
+    from multiway.analysis.searches.model_probabilities import model_probabilities
 
     show(model_probabilities(table, **options), as_json)
 

@@ -51,7 +51,7 @@ def command(
     given = [table, *map(read, others)] if others else table
     result = replace(bounds(given, margins, time_limit=time_limit), width=width)
     if plot is not None:
-        from multiway.analysis.hidden_plots import bounds_plot
+        from multiway.analysis.figures.hidden_plots import bounds_plot
 
         bounds_plot(result).save(plot)
     show(result, as_json)

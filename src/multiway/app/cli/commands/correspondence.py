@@ -35,7 +35,7 @@ def command(
 
     result = correspondence(table, rows=rows, columns=columns)
     if plot is not None:
-        from multiway.analysis.association_plots import correspondence_plot
+        from multiway.analysis.figures.association_plots import correspondence_plot
 
         correspondence_plot(result, dimensions=dimensions).save(plot)
     show(result, as_json)

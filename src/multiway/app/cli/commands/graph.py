@@ -55,7 +55,7 @@ def command(
 
     With neither, the model is the best that a search finds.
     """
-    from multiway.analysis import graph_plots
+    from multiway.analysis.figures import graph_plots
     from multiway.analysis.synthetic import synthetic_records
     from multiway.io.writing import write_rows
     from multiway.results.sections import Extended
@@ -75,7 +75,7 @@ def command(
 def _fitted(
     table: "Table", model: str | None, arrows: Groups, lines: Groups, blocks: Groups
 ) -> "Fit":
-    from multiway.analysis.search import search
+    from multiway.analysis.searches.search import search
     from multiway.models.fitting import as_model, fit
 
     if not (arrows or lines):

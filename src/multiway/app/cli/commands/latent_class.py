@@ -61,7 +61,7 @@ def command(
     if posteriors:
         extras["posteriors"] = pattern_list("Posterior chances", fit.posteriors)
     if plot is not None:
-        from multiway.analysis.hidden_plots import latent_class_plot
+        from multiway.analysis.figures.hidden_plots import latent_class_plot
 
         latent_class_plot(fit).save(plot)
     show(Extended(result, extras), as_json)

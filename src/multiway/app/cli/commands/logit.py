@@ -65,7 +65,7 @@ def command(
     if exact:
         extras["exact"] = fit.exact(exact)
     if plot:
-        from multiway.analysis.response_plots import effect_plot
+        from multiway.analysis.figures.response_plots import effect_plot
 
         effect_plot(fit, *effects or ()).save(plot)
     show(Extended(fit, extras), as_json)

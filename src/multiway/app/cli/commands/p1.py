@@ -77,7 +77,7 @@ def command(
         raise click.UsageError("--blocks names a column of the file given with --nodes")
     fit = p1(table, **options)
     if plot is not None:
-        from multiway.analysis.hidden_plots import p1_plot
+        from multiway.analysis.figures.hidden_plots import p1_plot
 
         p1_plot(fit).save(plot)
     show(fit, as_json)

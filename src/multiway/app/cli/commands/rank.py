@@ -20,6 +20,6 @@ if TYPE_CHECKING:
 @json_option
 def command(table: "Table", as_json: bool, **options: Any) -> None:
     """Fit and rank the usual models for an ordinal, square or layered table."""
-    from multiway.analysis.model_families import rank_models
+    from multiway.analysis.searches.model_families import rank_models
 
     show(rank_models(table, **options), as_json)

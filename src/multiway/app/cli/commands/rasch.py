@@ -47,7 +47,7 @@ def command(
     if persons:
         extras["persons"] = pattern_list("Abilities by pattern", fit.persons)
     if plot is not None:
-        from multiway.analysis.hidden_plots import rasch_plot
+        from multiway.analysis.figures.hidden_plots import rasch_plot
 
         rasch_plot(fit).save(plot)
     show(Extended(fit, extras), as_json)

@@ -68,7 +68,7 @@ def command(table: Any, plot: Path | None, as_json: bool, **options: Any) -> Non
 
     result = recapture(table, **options)
     if plot is not None:
-        from multiway.analysis.hidden_plots import recapture_plot
+        from multiway.analysis.figures.hidden_plots import recapture_plot
 
         recapture_plot(result).save(plot)
     show(result, as_json)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @json_option
 def command(table: "Table", items: list[list[str]], as_json: bool, **options: Any) -> None:
     """Test many binary ITEMS for change at once. Give each as a pair: A1,A2 B1,B2."""
-    from multiway.inference.simultaneous import simultaneous_homogeneity
+    from multiway.inference.classical.simultaneous import simultaneous_homogeneity
 
     if options["group"] is not None:
         items = [[name] for names in items for name in names]

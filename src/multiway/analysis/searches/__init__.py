@@ -1,0 +1,1 @@
+"""Choosing among models, and how firm the choice is."""

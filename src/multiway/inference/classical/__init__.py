@@ -1,0 +1,1 @@
+"""Tests that users call by name."""

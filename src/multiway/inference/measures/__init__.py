@@ -1,0 +1,1 @@
+"""Estimates of association and agreement, with their intervals."""

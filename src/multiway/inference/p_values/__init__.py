@@ -1,0 +1,1 @@
+"""Reference distributions for simple samples, and the choice among them."""

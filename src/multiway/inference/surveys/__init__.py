@@ -1,0 +1,1 @@
+"""Design-based inference for weighted samples."""

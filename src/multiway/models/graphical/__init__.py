@@ -1,0 +1,1 @@
+"""Models fitted block by block on a graph: wide, directed and context-specific."""

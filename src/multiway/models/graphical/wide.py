@@ -1,0 +1,238 @@
+"""Hierarchical models of tables too wide for an array, fitted by their prime components."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from multiway.arrays import Axes, Floats
+from multiway.errors import InputError, LimitError, UnsupportedError, listing
+from multiway.formula.model import Model
+from multiway.models.contrasts import effects
+from multiway.models.graphical.fitted_margin import MarginFamily
+from multiway.models.graphical.product import Margins, ProductFamily
+from multiway.results.estimate import Estimates
+from multiway.results.family import Family
+from multiway.results.fit import Fit
+from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.graphs.factorisation import Block, Factorisation, prime_components
+from multiway.solvers.graphs.junction import JunctionTree, Product
+from multiway.solvers.loglinear.hypergraph import terms
+from multiway.tables.cliques import Cliques
+from multiway.tables.table import Table, check_complete
+from multiway.text import Summary, fixed, number, plural
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ESTIMABLE = 1e-7
+_LONGEST_TITLE = 200
+
+
+def fit_wide(
+    table: Table, model: Model, *, notes: Iterable[str] = (), margins: Margins | None = None
+) -> "ProductFit":
+    """Fit a hierarchical model that names all the table's variables, without a full array."""
+    generators = [tuple(sorted(table.axes(generator))) for generator in model.generators]
+    tree = JunctionTree.covering(generators, table.shape)
+    plan = Factorisation(tree, prime_components(tree, generators))
+    return ProductFit(model, WideFamily(table, plan, margins), notes)
+
+
+class WideFamily(ProductFamily):
+    """A hierarchical model, with a block for each prime component."""
+
+    @property
+    def loglinear(self) -> bool:  # type: ignore[override]
+        """Whether the methods of loglinear fits apply; they work cell by cell."""
+        return self.is_dense
+
+    def contains(self, smaller: Family) -> bool | None:
+        if not isinstance(smaller, WideFamily):
+            return None
+        own = Model(tuple(tuple(map(str, axes)) for axes in self.plan.generators))
+        others = (tuple(map(str, axes)) for axes in smaller.plan.generators)
+        return Model((*own.generators, *others)) == own
+
+    @cached_property
+    def design(self) -> CornerDesign:
+        if not self.is_dense:
+            raise UnsupportedError("a wide fit has this only on a margin: use fit.margin(...)")
+        return CornerDesign(self.table.shape, self.plan.generators)
+
+    def coefficients(self, coding: str, level: float) -> Estimates:
+        """Both a coefficient and its variance are the components' less the separators'."""
+        sums: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
+        keys: dict[str, tuple[int, Axes]] = {}
+        answering: dict[str, float] = {}
+        for position, block in enumerate(self.plan.blocks):
+            signed = [(1, block), (-1, block.saturated_on_given())] if block.given else [(1, block)]
+            for sign, part in signed:
+                for name, term, *pair in self._local_coefficients(part, coding):
+                    sums[name] += np.multiply(sign, pair)
+                    keys[name] = len(term), term
+            if position and not block.given:
+                sums["intercept"][1] -= 1
+        sums["intercept"][0] += math.log(self.n)
+        if self.table.incomplete:
+            answering = self._answering(keys)
+        names = sorted(sums, key=keys.__getitem__)
+        values, variances = np.transpose([sums[name] for name in names])
+        variances *= self.design_effect() / np.array(
+            [answering.get(name, self.n) for name in names]
+        )
+        errors = np.sqrt(np.maximum(variances, 0))
+        values[np.isnan(errors)] = np.nan
+        return Estimates.wald("Coefficients", names, values, errors, level, self.interval_df)
+
+    def _local_coefficients(self, block: Block, coding: str) -> "zip[tuple[str, Axes, Any, Any]]":
+        """The names, terms, values and variances per record of one block's own distribution."""
+        design = block.design
+        product = Product.of_margins(
+            design.tree, block.part_of(self.plan.tree, self.product.margins)
+        )
+        variables = [self.table.variables[axis] for axis in design.axes]
+        occupied = [self.occupied[axis] for axis in design.axes]
+        names, matrix = effects(
+            self.fitted.margin(*variables), cast(CornerDesign, design), coding, occupied
+        )
+        parameters, null_space = design.parameters(product)
+        values = matrix @ parameters
+        variances = np.einsum("ij,ji->i", matrix, design.information(product).solve(matrix.T))
+        lost = (np.abs(matrix @ null_space) > _ESTIMABLE * np.abs(matrix).max(1)[:, None]).any(1)
+        values[lost] = variances[lost] = np.nan
+        return zip(
+            names,
+            _terms_of(design.generators, design.axes, occupied, coding),
+            values,
+            variances,
+            strict=True,
+        )
+
+    def _answering(self, keys: Mapping[str, tuple[int, Axes]]) -> dict[str, float]:
+        """For each coefficient, the fewest records that answer a generator containing its term."""
+        generators = self.plan.generators
+        totals = [m.sum() * self.scale for m in self.table.storage.margins(generators)]
+        holding = defaultdict(list)
+        for axes, total in zip(generators, totals, strict=True):
+            for axis in axes:
+                holding[axis].append((set(axes), total))
+        return {
+            name: min(n for axes, n in holding[term[0]] if axes.issuperset(term)) or math.nan
+            for name, (_, term) in keys.items()
+            if term
+        }
+
+
+def _terms_of(
+    generators: Iterable[Axes], axes: Axes, occupied: list[Any], coding: str
+) -> list[Axes]:
+    """The term of each coefficient that `effects` lists."""
+    sizes = [int(seen.sum()) for seen in occupied]
+    listed = [size if coding == "sum" and size > 2 else size - 1 for size in sizes]
+    return [
+        tuple(axes[i] for i in term)
+        for term in terms(generators)
+        for _ in range(math.prod(listed[i] for i in term))
+    ]
+
+
+class ProductFit(Fit):
+    """A fit that never forms the whole table. `fitted` gives any margin or slice on demand."""
+
+    family: ProductFamily
+
+    @cached_property
+    def fitted(self) -> Table:
+        """The expected counts, on the scale of the counts or of the sampling weights."""
+        family = self.family
+        return self.table.with_counts(Cliques(family.product, family.n / family.scale))
+
+    @property
+    def asymptotic_p(self) -> float | None:
+        """The textbook chi-squared tail of G², which means little on a wide table."""
+        return 1.0 if self.df > 10**300 else super().asymptotic_p
+
+    @cached_property
+    def dissimilarity(self) -> float:
+        """The share of records that would have to change cell; NaN for a wide lazy frame."""
+        hidden = self.table.storage.lazy and not self.family.is_dense
+        return math.nan if hidden else super().dissimilarity
+
+    def margin(self, *variables: str) -> Fit:
+        """The fit seen on a few variables: its residuals, its mosaic and a test of that margin."""
+        observed = self.table.margin(*variables)
+        check_complete(observed)
+        title = f"The margin of {listing(observed.variables)} under the fitted model"
+        return Fit(title, MarginFamily(self.family, observed))
+
+    def probability(
+        self, *variables: str, given: Mapping[str, object] | Iterable[str] = ()
+    ) -> Table:
+        """The fitted distribution of some variables.
+
+        Args:
+            given: levels to condition on, such as `{"Smoker": "yes"}`, or the names of variables
+                for whose every combination the distribution is wanted.
+        """
+        if not isinstance(given, Mapping):
+            names = [given] if isinstance(given, str) else list(given)
+            return self.fitted.margin(*names, *variables).proportions(*names)
+        self.table.axes([*variables, *given])
+        within = self.fitted.margin(*variables, *given).select(given).margin(*variables)
+        if not within.total:
+            raise InputError("the fit gives the condition a probability of zero")
+        return within.proportions()
+
+    def residuals(self, kind: str = "pearson") -> "pd.Series":
+        """Residuals by cell, if the table fits in an array; otherwise use `margin`."""
+        if not self.family.is_dense:
+            raise LimitError("a wide fit has residuals on a margin: fit.margin(...).residuals()")
+        return super().residuals(kind)
+
+    def table_notes(self) -> tuple[str, ...]:
+        table = self.table
+        notes = table.notes
+        if table.incomplete:
+            how = (
+                "each clique uses the records that answer it, as if missing completely at random, "
+                "and G² is that of the filled-in margins"
+                if table.storage.lazy
+                else "they are used by EM as missing at random, and G² compares each pattern of "
+                "gaps with its own saturated model"
+            )
+            share = f"{number(table.incomplete)} of {plural(table.n + table.incomplete, 'record')}"
+            notes = (*notes[:-1], f"{share} lack some answer: {how}")
+        if table.weighted and not self.family.is_dense:
+            notes += ("tests and standard errors use the mean design effect",)
+        return notes
+
+    def zero_notes(self) -> list[str]:
+        if self.family.is_dense:
+            return super().zero_notes()
+        levels = zip(self.table.levels.items(), self.family.occupied, strict=True)
+        empty = [f"{v}={names[i]}" for (v, names), seen in levels for i in np.flatnonzero(~seen)]
+        notes = [f"empty levels, which add no df: {listing(empty)}"] if empty else []
+        if (lost := self.n_parameters - self.family.rank) > 0:
+            notes.append(f"zeros in the margins leave {plural(lost, 'parameter')} with no estimate")
+        return notes
+
+    def summary(self) -> Summary:
+        title = str(self.model)
+        if self.family.is_dense and len(title) <= _LONGEST_TITLE:
+            return super().summary()
+        cliques = self.family.plan.tree.cliques
+        lines = [
+            f"G² {fixed(self.g2)} on {number(self.df)} df, {self.p}",
+            f"AIC {fixed(self.aic)}, BIC {fixed(self.bic)}, "
+            f"{plural(self.n_parameters, 'parameter')}, n = {number(self.n, 6)}",
+            f"{plural(len(self.table.shape), 'variable')} in "
+            f"{plural(len(cliques), 'clique table')} "
+            f"of at most {plural(max(map(len, cliques)), 'variable')}",
+        ]
+        if len(title) > _LONGEST_TITLE:
+            title = f"{title[:_LONGEST_TITLE]}…"
+        return Summary(title, [*lines, *self.details()], self.notes)

@@ -1,0 +1,1 @@
+"""Models with terms such as `Diag`, `Lin`, `RC` and `Unidiff`."""
