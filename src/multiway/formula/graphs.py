@@ -139,6 +139,8 @@ def model_of(graph: "nx.Graph") -> Model:
 def is_graphical(model: Model) -> bool:
     """Whether the independences say everything: each clique of the graph is a generator."""
     vertices, neighbours = skeleton(model)
+    if not model.terms and is_decomposable(model):
+        return True
     generators = {frozenset(vertices.numbers(names)) for names in model.generators}
     return all(frozenset(clique) in generators for clique in chordal.maximal_cliques(neighbours))
 

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from multiway.arrays import Floats, Mask
+from multiway.arrays import Axes, Floats, Mask
 from multiway.limits import check_limit
 from multiway.solvers.designs.corner import CornerDesign
 from multiway.solvers.loglinear.hypergraph import terms
@@ -26,15 +26,7 @@ def effects(
     of two, whose effect is minus the first; under "reference" coding all but the first.
     """
     design.check_size()
-    listed, baselines = [], []
-    for seen in occupied:
-        codes = np.flatnonzero(seen).tolist()
-        if coding == "sum":
-            listed.append(codes if len(codes) > 2 else codes[:-1])
-            baselines.append(seen / len(codes))
-        else:
-            listed.append(codes[1:])
-            baselines.append(1.0 * (np.arange(len(seen)) == codes[0]))
+    listed = [_listed_levels(seen, coding) for seen in occupied]
     model_terms = terms(design.generators)
     count = sum(math.prod(len(listed[axis]) for axis in term) for term in model_terms)
     check_contrasts(count, design.n_parameters)
@@ -52,13 +44,34 @@ def effects(
         names += map(":".join, product(*(labels[axis] for axis in term)))
     names[0] = "intercept"
 
-    matrix = np.ones((count, design.n_parameters))
-    for axis, baseline in enumerate(baselines):
+    # A coefficient draws only on the parameters of terms that contain its own.
+    outside = (rows != _ABSENT).astype(np.float32) @ (design.codes == 0).T.astype(np.float32)
+    row, column = np.divmod(np.flatnonzero(outside == 0), design.n_parameters)
+    entries = np.ones(len(row))
+    for axis, seen in enumerate(occupied):
+        baseline = seen / seen.sum() if coding == "sum" else np.eye(len(seen))[seen.argmax()]
         # A level less the baseline or, in the last row, the baseline; the first corner column is 1.
         along_axis = np.vstack([np.eye(len(baseline)) - baseline, baseline])
         along_axis[:, 0] = np.arange(len(along_axis)) == len(baseline)
-        matrix *= along_axis.take(design.codes[:, axis], axis=1).take(rows[:, axis], axis=0)
+        entries *= along_axis.take(
+            (rows[:, axis] * len(baseline))[row] + design.codes[:, axis][column]
+        )
+    matrix = np.zeros((count, design.n_parameters))
+    matrix[row, column] = entries
     return names, matrix
+
+
+def effect_terms(generators: Sequence[Axes], coding: str, occupied: Sequence[Mask]) -> list[Axes]:
+    """The term of each coefficient that `effects` lists."""
+    sizes = [len(_listed_levels(seen, coding)) for seen in occupied]
+    return [term for term in terms(generators) for _ in range(math.prod(sizes[a] for a in term))]
+
+
+def _listed_levels(seen: Mask, coding: str) -> list[int]:
+    codes: list[int] = np.flatnonzero(seen).tolist()
+    if coding == "reference":
+        return codes[1:]
+    return codes if len(codes) > 2 else codes[:-1]
 
 
 def check_contrasts(count: int, n_parameters: int) -> None:

@@ -12,6 +12,7 @@ from multiway.arrays import Floats, Mask
 from multiway.errors import InputError, check_choice, listing
 from multiway.limits import check_limit
 from multiway.results.base import Result, plain
+from multiway.results.notes import empty_level_notes
 from multiway.solvers.association.low_rank import first_negative
 from multiway.tables.table import Table, check_complete, check_table
 from multiway.text import Grid, Summary, in_words, number
@@ -302,14 +303,7 @@ def _chosen(labels: Sequence[str], mask: Mask) -> tuple[str, ...]:
 def _notes(
     table: Table, levels: Mapping[str, Sequence[str]], seen: Sequence[Mask], dimensions: int
 ) -> tuple[str, ...]:
-    notes = list(table.notes)
-    empty = [
-        f"{name}={label}"
-        for (name, labels), mask in zip(levels.items(), seen, strict=True)
-        for label in _chosen(labels, ~mask)
-    ]
-    if empty:
-        notes.append(f"empty levels, which have no coordinates: {listing(empty)}")
+    notes = [*table.notes, *empty_level_notes(levels, seen, "have no coordinates")]
     if table.structural_zeros is not None:
         notes.append("structural zeros count as empty cells, so the map shows their pattern too")
     if not dimensions:

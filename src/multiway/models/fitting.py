@@ -12,7 +12,6 @@ from multiway.errors import (
     UnsupportedError,
     check_choice,
     check_mapping,
-    listing,
 )
 from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.model import Model
@@ -22,6 +21,7 @@ from multiway.models.graphical.wide import fit_wide
 from multiway.models.hierarchical import HierarchicalFamily
 from multiway.models.loglinear import LoglinearFit
 from multiway.results.fit import Fit
+from multiway.results.notes import summed_out_notes
 from multiway.solvers.margins import margin
 from multiway.tables.table import Table, check_complete, check_table
 from multiway.tables.validation import as_names
@@ -61,16 +61,18 @@ def fit(
     if estimator != "ml":
         from multiway.models.marginal.estimators import with_estimator
 
-        design: dict[str, Any] = {
-            "sampling": sampling,
-            "fixed": fixed,
-            "offset": offset,
-            "blocks": blocks,
-        }
-        terms: dict[str, Any] = {"scores": scores, "covariates": covariates}
-        return with_estimator(
-            fit(table, model, score_weights=score_weights, **design, **terms), estimator
+        likeliest = fit(
+            table,
+            model,
+            sampling=sampling,
+            fixed=fixed,
+            offset=offset,
+            scores=scores,
+            covariates=covariates,
+            score_weights=score_weights,
+            blocks=blocks,
         )
+        return with_estimator(likeliest, estimator)
     check_table(table)
     check_mapping("scores", scores, "{'Dose': [0, 5, 20]}")
     check_mapping("covariates", covariates, "{'distance': array}")
@@ -79,8 +81,11 @@ def fit(
     if isinstance(model, ChainGraph) or (_is_graph(model) and (model.is_directed() or blocks)):
         from multiway.models.graphical.directed import fit_directed
 
-        _refuse_options("a directed graph", fixed=fixed or None, offset=offset)
-        return fit_directed(table, model, blocks=blocks, notes=())
+        _refuse_options(
+            "a directed graph", fixed=fixed or None, offset=offset, scores=scores or None
+        )
+        check_sampling(sampling or "multinomial", has_fixed_margin=False)
+        return fit_directed(table, model, blocks=blocks)
     _refuse_options("a model that is not a graph", blocks=blocks)
 
     model = as_model(model, table, covariates or ())
@@ -151,11 +156,10 @@ def _on_variables(
 ) -> tuple[Table, list[str]]:
     """The margin on the model's variables. A cell covariate may concern any, so it keeps all."""
     factors = [factor for term in model.terms for factor in term]
-    unnamed = [name for name in table.variables if name not in model.variables]
-    if not unnamed or any(factor.function in covariates for factor in factors):
+    notes = summed_out_notes(table.variables, model.variables)
+    if not notes or any(factor.function in covariates for factor in factors):
         return table, []
-    named = [name for name in table.variables if name in model.variables]
-    return table.margin(*named), [f"summed over {listing(unnamed)}, which the model does not name"]
+    return table.margin([name for name in table.variables if name in model.variables]), notes
 
 
 def _fixed_axes(table: Table, model: Model, sampling: str | None, fixed: list[str]) -> Axes | None:

@@ -13,14 +13,13 @@ from multiway.models.base import ModelFamily
 from multiway.models.contrasts import check_contrasts
 from multiway.results.estimate import Estimates
 from multiway.results.fit import Fit
-from multiway.results.zeros import occupied_levels
+from multiway.results.notes import occupied_levels
 from multiway.solvers.designs.design import Design
+from multiway.solvers.estimable import undetermined
 from multiway.solvers.loglinear.facial import facial_set
 from multiway.solvers.loglinear.poisson import fit_poisson
 from multiway.solvers.margins import spread_margin, spread_shape
 from multiway.tables.table import Table
-
-_ESTIMABLE = 1e-7
 
 
 class LoglinearFamily(ModelFamily):
@@ -117,8 +116,7 @@ class LoglinearFamily(ModelFamily):
             free = variances - self._variance_from_fixed_margin(contrasts)
             variances = np.where(free > 1e-10 * variances, free, 0.0)
         if (null_space := self.span.null_space()).size:
-            scale = np.abs(contrasts).max(axis=1, keepdims=True) * np.abs(null_space).max(axis=0)
-            lost = (np.abs(contrasts @ null_space) > _ESTIMABLE * scale).any(axis=1)
+            lost = undetermined(contrasts, null_space)
             values[lost] = variances[lost] = np.nan
         errors = np.sqrt(np.maximum(variances, 0))
         return Estimates.wald(title, names, values, errors, level, self.interval_df)

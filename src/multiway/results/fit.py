@@ -11,10 +11,15 @@ import numpy as np
 from multiway.arrays import Floats
 from multiway.errors import LimitError, UnsupportedError, check_choice, listing
 from multiway.limits import MAX_CALIBRATED_CELLS, MAX_CELLS, fits_in_array
-from multiway.results import zeros
 from multiway.results.base import Result, plain
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
+from multiway.results.notes import (
+    empty_level_notes,
+    fitted_as_zero,
+    occupied_levels,
+    zero_cell_notes,
+)
 from multiway.results.p_value import HasPValue, PValue, chi_squared_tail
 from multiway.results.residuals import cooks_distance, residuals
 from multiway.results.test import Test
@@ -193,7 +198,7 @@ class Fit(HasPValue, Result):
     def zero_cells(self) -> list[tuple[str, ...]]:
         """The cells that could occur but are fitted as exactly zero."""
         labels = self.table.levels.values()
-        cells = np.argwhere(zeros.fitted_as_zero(self.table, self.family.face))
+        cells = np.argwhere(fitted_as_zero(self.table, self.family.face))
         return [tuple(names[i] for names, i in zip(labels, cell, strict=True)) for cell in cells]
 
     @cached_property
@@ -213,8 +218,8 @@ class Fit(HasPValue, Result):
         """The notes on empty levels, cells fitted as zero and lost parameters."""
         if not fits_in_array(self.table.shape) or self.family.face.all():
             return []
-        notes = zeros.empty_level_notes(self.table)
-        notes += zeros.zero_cell_notes(self.table, self.family.face)
+        notes = empty_level_notes(self.table.levels, occupied_levels(self.table))
+        notes += zero_cell_notes(self.table, self.family.face)
         if self._listed_estimates is not None and self.inestimable:
             lost = plural(len(self.inestimable), "coefficient")
             notes.append(f"{lost} cannot be estimated: {listing(self.inestimable, 8)}")

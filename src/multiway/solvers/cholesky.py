@@ -23,9 +23,9 @@ class Cholesky:
     def __init__(self, matrix: Floats, tolerance: float = _RANK_TOLERANCE) -> None:
         diagonal = matrix.diagonal()
         self._scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-        self._scaled = matrix * self._scale
-        self._scaled *= self._scale[:, None]
-        factor, order, self.rank = _factored(self._scaled, tolerance)
+        scaled = matrix * self._scale
+        scaled *= self._scale[:, None]
+        factor, order, self.rank = _factored(scaled, tolerance)
         self.independent: Integers = order[: self.rank]
         self._dependent: Integers = order[self.rank :]
         self._upper: Floats = np.asfortranarray(factor[: self.rank, : self.rank])
@@ -37,10 +37,11 @@ class Cholesky:
         if self.rank:
             kept, scale = self.independent, self._scale[self.independent]
             scaled = (right[kept].T * scale).T
-            if scaled.size > self.rank**2 // 8 and scaled.ndim == 2 and not len(self._dependent):
-                scaled = np.linalg.solve(self._scaled[np.ix_(kept, kept)], scaled)
-            elif scaled.ndim == 1:  # several times quicker than LAPACK on one vector
+            if scaled.ndim == 1:  # several times quicker than LAPACK on one vector
                 scaled = blas.dtrsv(self._upper, blas.dtrsv(self._upper, scaled, trans=1))
+            elif scaled.size > self.rank**2 // 8:
+                root = _triangular_inverse(self._upper)
+                scaled = root @ (root.T @ scaled)
             else:
                 scaled = lapack.dpotrs(self._upper, scaled)[0]
             solution[kept] = (scaled.T * scale).T
@@ -48,9 +49,11 @@ class Cholesky:
 
     def inverse(self) -> Floats:
         """The generalised inverse that `solve` applies."""
-        if not len(self._dependent):
-            return np.linalg.inv(self._scaled) * self._scale * self._scale[:, None]
-        return self.solve(np.eye(len(self._scale)))
+        root = np.zeros((len(self._scale), self.rank))
+        if self.rank:
+            root[self.independent] = _triangular_inverse(self._upper)
+        root *= self._scale[:, None]
+        return root @ root.T
 
     def null_space(self) -> Floats:
         """Columns spanning the null space, one for each dependent unknown."""
@@ -70,3 +73,14 @@ def _factored(matrix: Floats, tolerance: float) -> tuple[Floats, Integers, int]:
                 return upper, np.arange(len(matrix)), len(matrix)
     upper, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance)
     return upper, pivots - 1, int(rank)
+
+
+def _triangular_inverse(upper: Floats) -> Floats:
+    """NumPy has none, so its products join the inverses of blocks that SciPy does on one thread."""
+    if len(upper) < _THREADED_FROM:
+        return np.triu(lapack.dtrtri(upper)[0])
+    inverse, half = np.zeros(upper.shape), len(upper) // 2
+    first = inverse[:half, :half] = _triangular_inverse(upper[:half, :half])
+    last = inverse[half:, half:] = _triangular_inverse(upper[half:, half:])
+    inverse[:half, half:] = -(first @ upper[:half, half:] @ last)
+    return inverse

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from multiway.arrays import Axes
-from multiway.errors import InputError, ModelError, check_choice, listing
+from multiway.errors import InputError, ModelError, check_choice
 from multiway.formula.model import Model, quoted
 from multiway.inference.sampling import design_effect
 from multiway.models.fitting import fit
-from multiway.models.graphical.product import answered, is_wide, usable
+from multiway.models.graphical.product import answered, check_answered, is_wide, usable
 from multiway.models.graphical.wide import fit_wide
 from multiway.progress import tracked
 from multiway.results.fit import Fit
@@ -111,8 +111,7 @@ def search_decomposable(
     counter = _counter(table)
     singles = counter.margins([(axis,) for axis in range(len(table.shape))])
     levels = tuple(int(np.count_nonzero(counts)) for counts in singles)
-    if silent := [name for name, count in zip(table.variables, levels, strict=True) if not count]:
-        raise InputError(f"no record answers {listing(silent)}")
+    check_answered(table, singles)
     score = score or PenalisedLikelihood(penalty, effect)
     scorer = EdgeScorer(counter, table.shape, levels, score, scale)
 

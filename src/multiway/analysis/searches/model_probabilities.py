@@ -17,8 +17,8 @@ from multiway.limits import check_limit
 from multiway.models.bayes.checks import check_draws, check_positive, check_sample
 from multiway.models.fitting import as_model
 from multiway.results.base import Result, plain
+from multiway.results.notes import occupied_levels
 from multiway.results.search import Search
-from multiway.results.zeros import occupied_levels
 from multiway.solvers.bayes import graph_posterior
 from multiway.solvers.bayes.chain_checks import convergence
 from multiway.solvers.bayes.dirichlet import HyperDirichlet, log_evidence
@@ -147,8 +147,8 @@ def model_probabilities(
         notes.append(f"{_CHAINS} chains of {steps:,} steps, seed {seed}; R-hat {r_hat:.2f}{state}")
 
     def model_of(graph: Graph) -> Model:
-        cliques = sorted(chordal.maximal_cliques(chordal.joined(graph, size)), key=sorted)
-        return Model(tuple(tuple(names[axis] for axis in sorted(axes)) for axes in cliques))
+        cliques = chordal.triangulation(chordal.joined(graph, size), table.shape)
+        return Model(tuple(tuple(names[axis] for axis in axes) for axes in cliques))
 
     leading = sorted(graphs, key=lambda graph: -graphs[graph])[:_MODELS_KEPT]
     shares = np.array([*graphs.values()]) @ graph_posterior.edge_indicators(graphs, size)

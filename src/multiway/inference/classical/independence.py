@@ -11,7 +11,7 @@ from multiway.inference.layout import lay_out
 from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.inference.p_values.reference import Reference
 from multiway.limits import check_array
-from multiway.results import zeros
+from multiway.results.notes import empty_level_notes, occupied_levels
 from multiway.results.test import Test
 from multiway.solvers.designs.corner import CornerDesign
 from multiway.solvers.divergence import power_of
@@ -65,7 +65,8 @@ def independence(
     df = int(np.count_nonzero(expected)) - solution.rank
     design = CornerDesign(counts.shape, generators)
     fibre = Fibre(counts.shape, design, counts.reshape(-1), expected, df)
-    notes = (*layout.notes, *([] if expected.all() else zeros.empty_level_notes(margin)))
+    empty = [] if expected.all() else empty_level_notes(margin.levels, occupied_levels(margin))
+    notes = (*layout.notes, *empty)
     name = f"{'Independence' if impossible is None else 'Quasi-independence'} of {layout}"
     return divergence_test(name, fibre, power, reference, notes)
 

@@ -9,7 +9,7 @@ from multiway.inference.surveys.design_effects import corrected_p
 from multiway.results.estimate import Estimates
 from multiway.results.p_value import PValue
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.regression.separation import undetermined
+from multiway.solvers.estimable import undetermined
 
 
 def linear_estimates(

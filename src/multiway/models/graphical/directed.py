@@ -1,13 +1,13 @@
 """Directed acyclic and chain graph models: each block of responses given its parents."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from multiway.arrays import Axes, Floats, Shape
-from multiway.errors import UnsupportedError, listing
+from multiway.errors import UnsupportedError
 from multiway.formula.chain_graph import ChainGraph
 from multiway.formula.graphs import Names
 from multiway.limits import MAX_CELLS, check_array, check_limit
@@ -16,6 +16,7 @@ from multiway.models.graphical.wide import ProductFit
 from multiway.models.hierarchical import HierarchicalFamily
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
+from multiway.results.notes import summed_out_notes
 from multiway.solvers.designs.design import Design
 from multiway.solvers.graphs import chordal
 from multiway.solvers.graphs.factorisation import Block, ChainFactorisation, prime_components
@@ -24,16 +25,13 @@ from multiway.solvers.margins import ratio
 from multiway.tables.table import Table
 
 
-def fit_directed(
-    table: Table, graph: Any, *, blocks: Sequence[Names] | None = None, notes: Iterable[str] = ()
-) -> ProductFit:
+def fit_directed(table: Table, graph: Any, *, blocks: Sequence[Names] | None = None) -> ProductFit:
     """Fit a `ChainGraph`, or a networkx graph that makes one. Other variables are summed out."""
     chain = graph if isinstance(graph, ChainGraph) else ChainGraph(graph, blocks)
     table.axes(chain.variables)
-    notes, in_graph = list(notes), set(chain.variables)
-    if unnamed := [name for name in table.variables if name not in in_graph]:
+    in_graph = set(chain.variables)
+    if notes := summed_out_notes(table.variables, in_graph):
         table = table.margin([name for name in table.variables if name in in_graph])
-        notes.append(f"summed over {listing(unnamed)}, which the graph does not name")
     if table.structural_zeros is not None:
         raise UnsupportedError("a directed graph cannot be fitted around structural zeros")
     if table.incomplete and not is_wide(table):

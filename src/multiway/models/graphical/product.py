@@ -58,6 +58,13 @@ def answered(table: Table) -> tuple[float, float]:
     return n, n / float(rows.amounts[used].sum() or 1)
 
 
+def check_answered(table: Table, one_way_margins: Sequence[Floats]) -> None:
+    """Refuse variables that no record answers."""
+    margins = zip(table.variables, one_way_margins, strict=True)
+    if silent := [name for name, counts in margins if not counts.any()]:
+        raise InputError(f"no record answers {listing(silent)}")
+
+
 def _spectrum(table: Table) -> tuple[Floats, Floats]:
     return cast("LazyStorage", table.storage).count_spectrum()
 
@@ -90,8 +97,7 @@ class ProductFamily(ModelFamily):
         """A lazy frame keeps its records, so there each clique uses those that answer it."""
         tree, plan, table = self.plan.tree, self.plan, self.table
         single = table.storage.margins([(axis,) for axis in range(len(table.shape))])
-        if silent := [name for name, m in zip(table.variables, single, strict=True) if not m.any()]:
-            raise InputError(f"no record answers {listing(silent)}")
+        check_answered(table, single)
         shares = Product.of_factors(tree, (((axis,), m) for axis, m in enumerate(single))).margins
         parts = list(zip(self.counts, shares, tree.cliques, tree.separators, strict=True))
         if table.storage.lazy:

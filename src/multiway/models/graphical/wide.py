@@ -10,17 +10,18 @@ import numpy as np
 
 from multiway.arrays import Axes, Floats
 from multiway.errors import InputError, LimitError, UnsupportedError, listing
-from multiway.formula.model import Model
-from multiway.models.contrasts import effects
+from multiway.formula.model import Model, maximal
+from multiway.models.contrasts import effect_terms, effects
 from multiway.models.graphical.fitted_margin import MarginFamily
 from multiway.models.graphical.product import Margins, ProductFamily
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.fit import Fit
+from multiway.results.notes import empty_level_notes
 from multiway.solvers.designs.corner import CornerDesign
+from multiway.solvers.estimable import undetermined
 from multiway.solvers.graphs.factorisation import Block, Factorisation, prime_components
 from multiway.solvers.graphs.junction import JunctionTree, Product
-from multiway.solvers.loglinear.hypergraph import terms
 from multiway.tables.cliques import Cliques
 from multiway.tables.table import Table, check_complete
 from multiway.text import Summary, fixed, number, plural
@@ -28,7 +29,6 @@ from multiway.text import Summary, fixed, number, plural
 if TYPE_CHECKING:
     import pandas as pd
 
-_ESTIMABLE = 1e-7
 _LONGEST_TITLE = 200
 
 
@@ -53,9 +53,8 @@ class WideFamily(ProductFamily):
     def contains(self, smaller: Family) -> bool | None:
         if not isinstance(smaller, WideFamily):
             return None
-        own = Model(tuple(tuple(map(str, axes)) for axes in self.plan.generators))
-        others = (tuple(map(str, axes)) for axes in smaller.plan.generators)
-        return Model((*own.generators, *others)) == own
+        own = self.plan.generators
+        return set(maximal([*own, *smaller.plan.generators])) == set(maximal(own))
 
     @cached_property
     def design(self) -> CornerDesign:
@@ -102,15 +101,11 @@ class WideFamily(ProductFamily):
         parameters, null_space = design.parameters(product)
         values = matrix @ parameters
         variances = np.einsum("ij,ji->i", matrix, design.information(product).solve(matrix.T))
-        lost = (np.abs(matrix @ null_space) > _ESTIMABLE * np.abs(matrix).max(1)[:, None]).any(1)
+        lost = undetermined(matrix, null_space)
         values[lost] = variances[lost] = np.nan
-        return zip(
-            names,
-            _terms_of(design.generators, design.axes, occupied, coding),
-            values,
-            variances,
-            strict=True,
-        )
+        model_terms = effect_terms(design.generators, coding, occupied)
+        in_table = [tuple(design.axes[i] for i in term) for term in model_terms]
+        return zip(names, in_table, values, variances, strict=True)
 
     def _answering(self, keys: Mapping[str, tuple[int, Axes]]) -> dict[str, float]:
         """For each coefficient, the fewest records that answer a generator containing its term."""
@@ -125,19 +120,6 @@ class WideFamily(ProductFamily):
             for name, (_, term) in keys.items()
             if term
         }
-
-
-def _terms_of(
-    generators: Iterable[Axes], axes: Axes, occupied: list[Any], coding: str
-) -> list[Axes]:
-    """The term of each coefficient that `effects` lists."""
-    sizes = [int(seen.sum()) for seen in occupied]
-    listed = [size if coding == "sum" and size > 2 else size - 1 for size in sizes]
-    return [
-        tuple(axes[i] for i in term)
-        for term in terms(generators)
-        for _ in range(math.prod(listed[i] for i in term))
-    ]
 
 
 class ProductFit(Fit):
@@ -213,9 +195,7 @@ class ProductFit(Fit):
     def zero_notes(self) -> list[str]:
         if self.family.is_dense:
             return super().zero_notes()
-        levels = zip(self.table.levels.items(), self.family.occupied, strict=True)
-        empty = [f"{v}={names[i]}" for (v, names), seen in levels for i in np.flatnonzero(~seen)]
-        notes = [f"empty levels, which add no df: {listing(empty)}"] if empty else []
+        notes = empty_level_notes(self.table.levels, self.family.occupied)
         if (lost := self.n_parameters - self.family.rank) > 0:
             notes.append(f"zeros in the margins leave {plural(lost, 'parameter')} with no estimate")
         return notes

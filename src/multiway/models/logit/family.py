@@ -25,9 +25,10 @@ from multiway.results.p_value import PValue
 from multiway.solvers.bayes.hamiltonian import Density
 from multiway.solvers.designs.design import Design
 from multiway.solvers.divergence import divergence
+from multiway.solvers.estimable import undetermined
 from multiway.solvers.regression.response_fit import ResponseFit, Stack
 from multiway.solvers.regression.response_kinds import Continuation, Cumulative, Kind, Loglinear
-from multiway.solvers.regression.separation import grouped_design, undetermined
+from multiway.solvers.regression.separation import grouped_design
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table
 

@@ -20,6 +20,7 @@ from multiway.results.base import plain
 from multiway.results.estimate import Estimates
 from multiway.results.findings import Findings
 from multiway.results.fit import Fit
+from multiway.results.notes import summed_out_notes
 from multiway.results.test import Test, Tests
 from multiway.tables.table import Table
 from multiway.text import Grid
@@ -159,9 +160,7 @@ class LogitFit(Fit):
         return wanted <= set(table.variables) and table.margin(self.table.variables) == self.table
 
     def table_notes(self) -> tuple[str, ...]:
-        rest = [name for name in self._source.variables if name not in self.table.levels]
-        summed = [f"summed over {listing(rest)}, which the model does not name"] * bool(rest)
-        return (*self.table.notes, *summed)
+        return (*self.table.notes, *summed_out_notes(self._source.variables, self.table.variables))
 
     def zero_notes(self) -> list[str]:
         patterns, solution = self.family.patterns, self.family.solution

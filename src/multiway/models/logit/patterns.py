@@ -17,6 +17,7 @@ from multiway.formula.parser import parse
 from multiway.formula.scanner import Scanner
 from multiway.inference.surveys.survey_variance import TotalVariance, survey_of
 from multiway.limits import MAX_CELLS, check_limit, fits_in_array
+from multiway.results.notes import empty_level_notes, summed_out_notes
 from multiway.tables.binary import truth
 from multiway.tables.storage import Dense, Listed, code_type, row_keys
 from multiway.tables.table import Table, check_complete
@@ -74,8 +75,7 @@ def on_formula(
     needed = {formula.response, *formula.predictors.variables, *aside}
     used = table.margin([name for name in table.variables if name in needed])
     check_complete(used)
-    unnamed = [name for name in table.variables if name not in needed]
-    return used, [f"summed over {listing(unnamed)}, which the model does not name"] * bool(unnamed)
+    return used, summed_out_notes(table.variables, used.variables)
 
 
 def event_code(table: Table, response: str, event: object, seen: Sequence[int]) -> int:
@@ -200,9 +200,6 @@ class Patterns:
     def empty_level_notes(self) -> list[str]:
         """Name the levels that no record has."""
         seen = {**self.codes, self.response: np.array(self.seen_levels)}
-        empty = [
-            f"{name}={labels[code]}"
-            for name, labels in self.table.levels.items()
-            for code in np.flatnonzero(np.bincount(seen[name], minlength=len(labels)) == 0)
-        ]
-        return [f"empty levels, which get no coefficient: {listing(empty)}"] if empty else []
+        levels = self.table.levels
+        occupied = (np.bincount(seen[name], minlength=len(levels[name])) > 0 for name in levels)
+        return empty_level_notes(levels, occupied, "get no coefficient")

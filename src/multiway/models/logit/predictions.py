@@ -16,9 +16,9 @@ from multiway.models.logit.coding import Codes
 from multiway.models.logit.family import ResponseFamily
 from multiway.results.estimate import Estimates, wald_interval
 from multiway.solvers.designs.sparse_design import SparseDesign
+from multiway.solvers.estimable import undetermined
 from multiway.solvers.margins import ratio
 from multiway.solvers.regression.response_fit import Stack, log_slopes
-from multiway.solvers.regression.separation import undetermined
 from multiway.tables.storage import row_keys
 from multiway.tables.validation import level_code
 

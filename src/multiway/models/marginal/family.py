@@ -13,8 +13,8 @@ from multiway.models.marginal.problem import Optimum, Problem, possible_cells
 from multiway.models.marginal.quantities import estimates
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
+from multiway.results.notes import occupied_levels
 from multiway.results.p_value import PValue
-from multiway.results.zeros import occupied_levels
 from multiway.solvers.constraints.restrictions import Contrasts
 from multiway.solvers.constraints.tangent import Tangent, totals_by
 from multiway.solvers.margins import ratio

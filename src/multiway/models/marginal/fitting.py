@@ -26,6 +26,7 @@ from multiway.models.marginal.least_squares import LeastSquaresFamily, NeymanFam
 from multiway.models.marginal.ordered import OrderedFamily
 from multiway.models.marginal.problem import Problem, Specification
 from multiway.models.marginal.result import MarginalFit
+from multiway.results.notes import summed_out_notes
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.storage import MISSING, Listed
 from multiway.tables.table import Table, check_complete, check_table
@@ -86,11 +87,11 @@ def fit_marginal(
     problem = Problem.of(margin, specification)
     notes += [note for part in problem.parts for note in part.notes]
     family: MarginalFamily | SpreadFamily = _solved(margin, problem, estimator, sandwich)
-    if unnamed := [name for name in table.variables if name not in margin.variables]:
+    if summed := summed_out_notes(table.variables, margin.variables):
         small = fits_in_array(table.shape) and table.size <= _MOST_CELLS_SPREAD
         if model is None and small and table.n == margin.n:
             family = SpreadFamily(table, family.core)
-        notes.append(f"summed over {listing(unnamed)}, which the model does not name")
+        notes += summed
     result = MarginalFit(specification, family, dict.fromkeys(notes))
     result.estimator = estimator
     return result

@@ -14,7 +14,7 @@ from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import ConvergenceError, ModelError
 from multiway.inference.square import common_scale
 from multiway.models.marginal.constraint import Constraint, Part, Scope
-from multiway.results.zeros import occupied_levels
+from multiway.results.notes import occupied_levels
 from multiway.solvers.constraints.constrained import Solution, minimise
 from multiway.solvers.constraints.restrictions import Contrasts, Restriction
 from multiway.solvers.constraints.tangent import Piece, totals_by

@@ -17,6 +17,7 @@ from multiway.models.recapture.terms import Terms
 from multiway.results.estimate import Estimates
 from multiway.solvers.designs.dense_design import DenseDesign
 from multiway.solvers.designs.design import Design
+from multiway.solvers.estimable import undetermined
 from multiway.solvers.loglinear.unseen import Completion, limit_of_unseen
 from multiway.solvers.roots import bisect
 from multiway.tables.table import Table
@@ -84,7 +85,7 @@ class ListFamily(LoglinearFamily, CaptureFamily):
         cells = self.histories.unseen
         assert isinstance(self.design, DenseDesign)
         rows = self.design.array[cells]
-        determined = ~(np.abs(rows @ self.span.null_space()) > 1e-7).any(axis=1)
+        determined = ~undetermined(rows, self.span.null_space())
         counts = np.exp(rows @ self.parameters * determined) * determined
         slopes = rows * counts[:, None]
         covariance = np.diag(counts) + slopes @ self.covariance @ slopes.T

@@ -8,7 +8,7 @@ indicator or zero, so X'WX is a gather from the same array.
 
 import math
 from collections.abc import Iterable
-from functools import cached_property, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,11 +54,12 @@ class CornerDesign(Design):
 
     def parameters_of(self, predictor: Floats) -> Floats:
         """The β that gives this predictor, which must obey the model in every cell."""
-        differences = predictor.reshape(self.shape).copy()
-        for axis in range(len(self.shape)):
-            by_level = differences.swapaxes(0, axis)
-            by_level[1:] -= by_level[0]
-        return differences.reshape(-1)[self._cells]
+        differences = predictor[self._cells]
+        for steps in (self.codes * self._strides).T:
+            moved = np.flatnonzero(steps)
+            lower = np.searchsorted(self._cells, self._cells[moved] - steps[moved])
+            differences[moved] -= differences[lower]
+        return differences
 
     def collect(self, values: Floats) -> Floats:
         return self._totals(values)[self._cells]
@@ -97,7 +98,7 @@ class CornerDesign(Design):
             return True
         if self.n_parameters < _CHEAP_RANK or count < self.n_parameters:
             return False
-        probes = np.random.default_rng(0).integers(self.n_cells, size=2**13)
+        probes = _random_numbers() % self.n_cells
         bases = probes[cells[probes]]
         steps = self.codes * self._strides
         orders = np.count_nonzero(steps, axis=1)
@@ -154,6 +155,11 @@ class CornerDesign(Design):
                 values = block.copy()
                 values[:, 0] = block.sum(axis=1)
         return values.reshape(-1)
+
+
+@cache
+def _random_numbers() -> Integers:
+    return np.random.default_rng(0).integers(2**31, size=2**13, dtype=np.uint32).astype(np.intp)
 
 
 @lru_cache(maxsize=256)

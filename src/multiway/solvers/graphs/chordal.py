@@ -68,23 +68,11 @@ def is_complete(neighbours: Neighbours, vertices: set[int]) -> bool:
 
 
 def maximal_cliques(neighbours: Neighbours) -> Iterator[Axes]:
-    """Bron and Kerbosch's enumeration, with pivots."""
-    waiting: list[tuple[Axes, set[int], set[int]]] = []
-    for vertex in reversed(range(len(neighbours))):
-        later = {other for other in neighbours[vertex] if other > vertex}
-        waiting.append(((vertex,), later, neighbours[vertex] - later))
-    while waiting:
-        clique, open_, closed = waiting.pop()
-        if not open_:
-            if not closed:
-                yield tuple(sorted(clique))
-            continue
-        pivot = max(open_ | closed, key=lambda vertex: len(neighbours[vertex] & open_))
-        for vertex in sorted(open_ - neighbours[pivot], reverse=True):
-            near = neighbours[vertex]
-            waiting.append(((*clique, vertex), open_ & near, closed & near))
-            open_.remove(vertex)
-            closed.add(vertex)
+    """The complete sets that no other contains, one at a time."""
+    import networkx as nx
+
+    cliques = nx.find_cliques(nx.from_dict_of_lists(dict(enumerate(neighbours))))
+    return (tuple(sorted(clique)) for clique in cliques)
 
 
 def cardinality_order(neighbours: Neighbours) -> list[int]:

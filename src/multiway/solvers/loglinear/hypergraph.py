@@ -10,9 +10,9 @@ from multiway.arrays import Axes, Shape
 from multiway.limits import check_limit
 
 MAX_TERMS = 2**20
+"""Terms, lower ones included, in the part of a model that has no closed form."""
 
 Item = TypeVar("Item")
-"""Terms, lower ones included, in the part of a model that has no closed form."""
 
 
 class Leaf(NamedTuple):

@@ -18,7 +18,6 @@ State = TypeVar("State")
 
 _HASTY_STEPS = 12
 _AT_REST = 5e-3  # on the way to infinity, a Newton step moves some predictor by far more
-_ESTIMABLE = 1e-7
 
 
 class Contests(NamedTuple):
@@ -117,10 +116,3 @@ def inverse_on(information: Floats, free: Integers) -> Floats:
     inverse, inner = np.zeros(information.shape), np.ix_(free, free)
     inverse[inner] = Cholesky(information[inner], 1e-15).inverse()
     return inverse
-
-
-def undetermined(contrasts: Floats | csr_array, null_space: Floats) -> Mask:
-    """The linear functions of the parameters that change along `null_space`."""
-    basis = null_space / np.abs(null_space).max(axis=0, initial=0)
-    basis[np.abs(basis) < 1e-10] = 0
-    return (np.abs(contrasts @ basis) > _ESTIMABLE * (abs(contrasts) @ np.abs(basis))).any(axis=1)

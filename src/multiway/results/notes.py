@@ -1,4 +1,6 @@
-"""Notes on a fit's empty levels and on the cells that it fits as zero."""
+"""Notes that results share: variables summed out, empty levels and cells fitted as zero."""
+
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -11,22 +13,29 @@ from multiway.text import plural
 _MOST_PATTERNS = 6
 
 
+def summed_out_notes(variables: Iterable[str], kept: Iterable[str]) -> list[str]:
+    """Name the variables that a model leaves out."""
+    named = set(kept)
+    rest = [name for name in variables if name not in named]
+    return [f"summed over {listing(rest)}, which the model does not name"] if rest else []
+
+
 def occupied_levels(table: Table) -> list[Mask]:
     """For each variable, the levels that some complete record has."""
     storage = table.storage.listed().complete() if table.incomplete else table.storage
     return [storage.margin((axis,)).dense() > 0 for axis in range(len(table.shape))]
 
 
-def empty_level_notes(table: Table) -> list[str]:
-    """Name the levels that no record has."""
+def empty_level_notes(
+    levels: Mapping[str, Sequence[str]], occupied: Iterable[Mask], effect: str = "add no df"
+) -> list[str]:
+    """Name the levels that no record has, and say what becomes of them."""
     empty = [
         f"{variable}={labels[code]}"
-        for (variable, labels), seen in zip(
-            table.levels.items(), occupied_levels(table), strict=True
-        )
+        for (variable, labels), seen in zip(levels.items(), occupied, strict=True)
         for code in np.flatnonzero(~seen)
     ]
-    return [f"empty levels, which add no df: {listing(empty)}"] if empty else []
+    return [f"empty levels, which {effect}: {listing(empty)}"] if empty else []
 
 
 def fitted_as_zero(table: Table, face: Mask) -> Mask:

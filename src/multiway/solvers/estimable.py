@@ -1,0 +1,20 @@
+"""Which linear functions of the parameters a design of short rank determines."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from multiway.arrays import Floats, Mask
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_ROUNDING = 1e-8  # of the largest entry in a column of the null space
+_CANCELLED = 1e-7  # of the terms that a change is the sum of
+
+
+def undetermined(contrasts: "Floats | csr_array", null_space: Floats) -> Mask:
+    """The rows of `contrasts` that change along some column of `null_space`."""
+    basis = null_space / np.abs(null_space).max(axis=0, initial=0)
+    basis[np.abs(basis) < _ROUNDING] = 0
+    return (np.abs(contrasts @ basis) > _CANCELLED * (abs(contrasts) @ np.abs(basis))).any(axis=1)
