@@ -145,8 +145,9 @@ def maximal(groups: Iterable[tuple[Member, ...]]) -> list[tuple[Member, ...]]:
     for group in groups:
         if group:
             first.setdefault(frozenset(group), group)
+    sizes = sorted(set(map(len, first)), reverse=True)
     longer: dict[Member, list[frozenset[Member]]] = defaultdict(list)
-    for size in sorted(set(map(len, first)), reverse=True):
+    for size in sizes if len(sizes) > 1 else ():
         kept = []
         for members in [members for members in first if len(members) == size]:
             if any(members < other for other in longer[first[members][0]]):

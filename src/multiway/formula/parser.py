@@ -39,9 +39,8 @@ def parse(
         text = expand_name(text, list(levels)) or text
     # A name may end in an underscore, so "A_||_B" has to be taken apart before names are read.
     text = _TYPED_INDEPENDENT.sub(lambda match: match[1] or "⊥".ljust(len(match[0])), text)
-    terms = _Parser(text, levels, covariates).model()
-    generators = [tuple(f.variables[0] for f in term) for term in terms if _is_plain(term)]
-    model = Model(tuple(generators), tuple(term for term in terms if not _is_plain(term)))
+    plain, structured = _sorted_out(_Parser(text, levels, covariates).model())
+    model = Model(tuple(tuple(f.variables[0] for f in term) for term in plain), tuple(structured))
     if not model.generators and not model.terms:
         raise ModelError("the model names no variable")
     return model
@@ -116,8 +115,8 @@ class _Parser:
         for removed in self._product(keep_lower=True):
             if not removed:
                 self._scanner.fail("the constant cannot be removed", start)
-            plain = [term for term in terms if _is_plain(term)]
-            others = [t for t in terms if not _is_plain(t) and set(t) != set(removed)]
+            plain, structured = _sorted_out(terms)
+            others = [term for term in structured if set(term) != set(removed)]
             terms = _reduced(without(plain, set(removed)) + others)
         return terms
 
@@ -283,9 +282,16 @@ def _is_plain(term: Term) -> bool:
 
 def _reduced(terms: Iterable[Term]) -> list[Term]:
     """Without repeats, and without the plain terms that others imply."""
-    distinct = {frozenset(term): term for term in terms}.values()
-    plain = maximal(term for term in distinct if _is_plain(term))
-    return plain + [term for term in distinct if not _is_plain(term)] or [()]
+    plain, structured = _sorted_out({frozenset(term): term for term in terms}.values())
+    return maximal(plain) + structured or [()]
+
+
+def _sorted_out(terms: Iterable[Term]) -> tuple[list[Term], list[Term]]:
+    """The plain terms, and the others."""
+    parts: tuple[list[Term], list[Term]] = [], []
+    for term in terms:
+        parts[not _is_plain(term)].append(term)
+    return parts
 
 
 def _check_size(terms: int) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
@@ -36,12 +36,12 @@ def effects(
         for (name, levels), codes in zip(table.levels.items(), listed, strict=True)
     ]
     names: list[str] = []
-    rows = np.full((count, len(labels)), _ABSENT)
+    cells: list[int] = []
     for term in model_terms:
-        cells = list(product(*(listed[axis] for axis in term)))
-        if cells:
-            rows[len(names) : len(names) + len(cells), list(term)] = cells
-        names += map(":".join, product(*(labels[axis] for axis in term)))
+        names += map(":".join, product(*[labels[axis] for axis in term]))
+        levels = [codes if axis in term else [_ABSENT] for axis, codes in enumerate(listed)]
+        cells += chain.from_iterable(product(*levels))
+    rows = np.fromiter(cells, int).reshape(count, len(listed))
     names[0] = "intercept"
 
     # A coefficient draws only on the parameters of terms that contain its own.
@@ -49,13 +49,9 @@ def effects(
     row, column = np.divmod(np.flatnonzero(outside == 0), design.n_parameters)
     entries = np.ones(len(row))
     for axis, seen in enumerate(occupied):
-        baseline = seen / seen.sum() if coding == "sum" else np.eye(len(seen))[seen.argmax()]
-        # A level less the baseline or, in the last row, the baseline; the first corner column is 1.
-        along_axis = np.vstack([np.eye(len(baseline)) - baseline, baseline])
-        along_axis[:, 0] = np.arange(len(along_axis)) == len(baseline)
-        entries *= along_axis.take(
-            (rows[:, axis] * len(baseline))[row] + design.codes[:, axis][column]
-        )
+        starts = rows[:, axis] * len(seen)
+        along_axis = _along_axis(seen, coding)
+        entries *= along_axis.take(starts[row] + design.codes[:, axis][column])
     matrix = np.zeros((count, design.n_parameters))
     matrix[row, column] = entries
     return names, matrix
@@ -65,6 +61,18 @@ def effect_terms(generators: Sequence[Axes], coding: str, occupied: Sequence[Mas
     """The term of each coefficient that `effects` lists."""
     sizes = [len(_listed_levels(seen, coding)) for seen in occupied]
     return [term for term in terms(generators) for _ in range(math.prod(sizes[a] for a in term))]
+
+
+def _along_axis(seen: Mask, coding: str) -> Floats:
+    """From one axis's corner parameters: each level less the baseline, then the baseline."""
+    size = len(seen)
+    baseline = (
+        seen / np.count_nonzero(seen) if coding == "sum" else np.arange(size) == seen.argmax()
+    )
+    matrix = np.eye(size + 1, size) - baseline
+    matrix[size] = baseline
+    matrix[:size, 0], matrix[size, 0] = 0, 1
+    return matrix
 
 
 def _listed_levels(seen: Mask, coding: str) -> list[int]:

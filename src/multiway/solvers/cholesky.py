@@ -11,6 +11,8 @@ from multiway.arrays import Floats, Integers
 _RANK_TOLERANCE = 1e-10
 _CLEARLY_POSITIVE = 1e4  # times the tolerance: without pivoting, a nearer pivot proves nothing
 _THREADED_FROM = 48  # a smaller matrix is factored on one thread, and quickest by SciPy
+_BLOCK = 64
+_UPPER_PART = np.triu(np.ones((_BLOCK, _BLOCK)))
 
 
 class Cholesky:
@@ -50,8 +52,7 @@ class Cholesky:
     def inverse(self) -> Floats:
         """The generalised inverse that `solve` applies."""
         root = np.zeros((len(self._scale), self.rank))
-        if self.rank:
-            root[self.independent] = _triangular_inverse(self._upper)
+        root[self.independent] = _triangular_inverse(self._upper)
         root *= self._scale[:, None]
         return root @ root.T
 
@@ -77,10 +78,11 @@ def _factored(matrix: Floats, tolerance: float) -> tuple[Floats, Integers, int]:
 
 def _triangular_inverse(upper: Floats) -> Floats:
     """NumPy has none, so its products join the inverses of blocks that SciPy does on one thread."""
-    if len(upper) < _THREADED_FROM:
-        return np.triu(lapack.dtrtri(upper)[0])
-    inverse, half = np.zeros(upper.shape), len(upper) // 2
-    first = inverse[:half, :half] = _triangular_inverse(upper[:half, :half])
-    last = inverse[half:, half:] = _triangular_inverse(upper[half:, half:])
-    inverse[:half, half:] = -(first @ upper[:half, half:] @ last)
+    inverse = np.zeros(upper.shape, order="F")
+    for start in range(0, len(upper), _BLOCK):
+        done, block = slice(start), slice(start, start + _BLOCK)
+        diagonal = lapack.dtrtri(upper[block, block])[0]
+        diagonal *= _UPPER_PART[: len(diagonal), : len(diagonal)]
+        inverse[block, block] = diagonal
+        inverse[done, block] = inverse[done, done] @ (upper[done, block] @ -diagonal)
     return inverse

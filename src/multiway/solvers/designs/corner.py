@@ -34,7 +34,10 @@ class CornerDesign(Design):
         self.n_cells = math.prod(shape)
         is_parameter = np.zeros(shape, dtype=bool)
         for axes in (*self.generators, ()):
-            is_parameter[tuple(slice(None) if a in axes else 0 for a in range(len(shape)))] = True
+            corner: list[slice | int] = [0] * len(shape)
+            for axis in axes:
+                corner[axis] = slice(None)
+            is_parameter[tuple(corner)] = True
         self._cells = np.flatnonzero(is_parameter)
         self.n_parameters = len(self._cells)
         self._strides = np.array([math.prod(shape[a + 1 :]) for a in range(len(shape))], float)
@@ -113,7 +116,7 @@ class CornerDesign(Design):
         corners = np.indices((2,) * order).reshape(order, -1)
         offsets = (steps[steps > 0].reshape(-1, order) @ corners).astype(np.intp)
         in_term = (steps > 0).astype(float)
-        batch = 8
+        batch = 32
         while len(offsets) and len(bases):
             batch = min(batch, _CUBE_LOOKUPS // offsets.size)
             tried, bases = bases[:batch], bases[batch:]

@@ -67,7 +67,7 @@ def terms(generators: Iterable[Axes]) -> list[Axes]:
     waiting = list(found)
     while waiting:
         term = waiting.pop()
-        lower = {term[:i] + term[i + 1 :] for i in range(len(term))} - found
+        lower = set(combinations(term, max(len(term) - 1, 0))) - found
         found |= lower
         waiting += lower
         check_limit("terms", len(found), MAX_TERMS, "use a smaller or a decomposable model")
