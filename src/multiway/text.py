@@ -82,17 +82,16 @@ class Grid:
     caption: str = ""
 
     def __str__(self) -> str:
-        rows = [[printable(cell) for cell in row] for row in (*self.header, *self.rows)]
-        widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-        lines = [printable(self.caption)] if self.caption else []
-        for row in rows:
-            gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
-            padded = (
-                cell + gap if column < self.stubs else gap + cell
-                for column, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-            )
-            lines.append("  ".join(padded).rstrip())
-        return "\n".join(lines)
+        columns = []
+        for place, cells in enumerate(zip(*self.header, *self.rows, strict=True)):
+            shown = {cell: printable(cell) for cell in set(cells)}
+            width = max(map(_width, shown.values()))
+            for cell, text in shown.items():
+                gap = " " * (width - _width(text))
+                shown[cell] = text + gap if place < self.stubs else gap + text
+            columns.append(map(shown.__getitem__, cells))
+        lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+        return "\n".join([printable(self.caption), *lines] if self.caption else lines)
 
     def html(self) -> str:
         """The grid as an HTML table."""

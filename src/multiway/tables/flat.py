@@ -1,8 +1,7 @@
 """A table of any number of variables laid out in two dimensions."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,9 +58,10 @@ def flat_grid(
     )
     variables = list(levels)
     rows, columns = variables[:row_count], variables[row_count:]
-    side = list(_nested_labels([levels[variable] for variable in rows]))
-    top = list(_nested_labels([levels[variable] for variable in columns]))
-    texts = np.array([number(count) for count in counts.flat], dtype=object)
+    side = _nested_labels([levels[variable] for variable in rows])
+    top = _nested_labels([levels[variable] for variable in columns])
+    values, places = np.unique(counts.reshape(-1), return_inverse=True)
+    texts = np.array([number(count) for count in values.tolist()], dtype=object)[places]
     if impossible is not None:
         texts[impossible.reshape(-1)] = "–"
     gap = [""] if columns else []
@@ -71,15 +71,15 @@ def flat_grid(
     ]
     if rows:
         header.append([*rows, *gap, *([""] * len(top) if columns else ["count"])])
-    lines = texts.reshape(len(side), len(top))
+    lines = texts.reshape(len(side), len(top)).tolist()
     body = [[*labels, *gap, *line] for labels, line in zip(side, lines, strict=True)]
     return Grid(header, body, stubs=len(rows) + len(gap))
 
 
-def _nested_labels(levels: Sequence[Sequence[str]]) -> Iterator[list[str]]:
+def _nested_labels(levels: Sequence[Sequence[str]]) -> list[list[str]]:
     """Every combination of levels, with outer labels blank where they repeat."""
-    for codes in product(*(range(len(labels)) for labels in levels)):
-        yield [
-            "" if any(codes[depth + 1 :]) else labels[code]
-            for depth, (labels, code) in enumerate(zip(levels, codes, strict=True))
-        ]
+    lines: list[list[str]] = [[]]
+    for labels in reversed(levels):
+        first, later = lines[0], [["", *line] for line in lines[1:]]
+        lines = [line for label in labels for line in ([label, *first], *later)]
+    return lines
