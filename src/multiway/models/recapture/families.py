@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
-from multiway.arrays import Floats
+from multiway.arrays import Floats, Mask
 from multiway.errors import UnsupportedError
 from multiway.models.base import ModelFamily
 from multiway.models.loglinear import LoglinearFamily
@@ -18,6 +18,7 @@ from multiway.results.estimate import Estimates
 from multiway.solvers.designs.dense_design import DenseDesign
 from multiway.solvers.designs.design import Design
 from multiway.solvers.estimable import undetermined
+from multiway.solvers.loglinear.facial import facial_set
 from multiway.solvers.loglinear.unseen import Completion, limit_of_unseen
 from multiway.solvers.roots import bisect
 from multiway.tables.table import Table
@@ -89,9 +90,13 @@ class ListFamily(LoglinearFamily, CaptureFamily):
         counts = np.exp(rows @ self.parameters * determined) * determined
         slopes = rows * counts[:, None]
         covariance = np.diag(counts) + slopes @ self.covariance @ slopes.T
+
+        def face_of(occupied: Mask, allowed: Mask) -> Mask:
+            return facial_set(self.design, occupied.astype(float), allowed).cells
+
+        known = self.face, self.observed > 0, self.histories.allowed
         for place in np.flatnonzero(~determined):
-            allowed = self.histories.allowed
-            counts[place] = limit_of_unseen(self.span, self.observed, allowed, cells[place])
+            counts[place] = limit_of_unseen(face_of, *known, cells[place])
             covariance[place, place] = np.nan
         return counts, covariance
 

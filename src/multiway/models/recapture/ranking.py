@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from multiway.arrays import Axes, Floats, Integers, Mask
-from multiway.errors import InputError
+from multiway.errors import check_whole
 from multiway.formula.model import Model
 from multiway.limits import check_limit
 from multiway.models.recapture.families import ListFamily
@@ -17,8 +17,12 @@ from multiway.models.recapture.histories import Histories
 from multiway.models.recapture.terms import Terms
 from multiway.progress import tracked
 from multiway.results.base import Result, plain
-from multiway.solvers.loglinear.list_models import MAX_LISTS, fit_models, hierarchical_models
-from multiway.solvers.loglinear.unseen import FEWEST, MOST
+from multiway.solvers.loglinear.list_models import (
+    MAX_LISTS,
+    fit_models,
+    hierarchical_models,
+    limit_over_models,
+)
 from multiway.text import Grid, Summary, fixed, in_words, number, plural
 
 if TYPE_CHECKING:
@@ -41,8 +45,8 @@ class RecaptureRanking(Result):
         check_limit(
             "lists", lists, MAX_LISTS, "to use more, give one model in place of ranking all"
         )
-        if order is not None and (not isinstance(order, int | np.integer) or order < 1):
-            raise InputError(f"order must be a whole number from 1 up, not {order!r}")
+        if order is not None:
+            check_whole("order", order)
         self.order = min(order or (2 if lists == MAX_LISTS else lists), lists - 1)
         self.histories, self.criterion, self.level = histories, criterion, level
         models = hierarchical_models(lists, self.order)
@@ -157,21 +161,12 @@ class RecaptureRanking(Result):
             return math.inf
         if self.histories.strata:
             return self._limit_in_strata(side)
-        counts, allowed, charged = self._strata[0]
-        completed, everywhere = counts.copy(), np.append(True, allowed[1:])
-        inside, outside = np.log([FEWEST * min(seen, 1e3), MOST * seen])[::side]
-        end = outside
-        # A model whose interval stops short of another's can never set the limit, and drops out.
-        while abs(outside - inside) > 1e-9:
-            middle = (inside + outside) / 2
-            completed[0] = math.exp(middle)
-            reaches = ~(side * (completed[0] - unseen[places]) > 0)
-            if not reaches.any():
-                g2 = fit_models(self._models[places], completed, everywhere, charged)[:, 0]
-                reaches = g2 <= self._cuts[places]
-                places = places[reaches] if reaches.any() else places
-            inside, outside = (middle, outside) if reaches.any() else (inside, middle)
-        return seen + (math.exp(inside) if outside != end else math.inf if side > 0 else 0.0)
+        farthest = side * (side * unseen[places]).max()
+        if side < 0 and not farthest > 0:  # some model finds nobody unseen, or fits every size
+            return seen
+        counts, allowed, _ = self._strata[0]
+        models, cuts = self._models[places], self._cuts[places]
+        return seen + limit_over_models(models, counts, allowed, cuts, farthest, side / 4)
 
     def _limit_in_strata(self, side: int) -> float:
         seen, limit = self.histories.table.n, self.best.limit(self._cuts[self._best_place], side)

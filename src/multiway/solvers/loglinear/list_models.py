@@ -1,22 +1,30 @@
-"""Thousands of small loglinear models of binary lists, fitted in compiled code.
+"""Thousands of small loglinear models of binary lists, fitted together.
 
-Cells and terms are sets of lists, held as bits. A term's column is one in the cells that contain
-it, so X'v is a sum over supersets, and X'WX a gather from the same sums.
+Cells and terms are sets of lists, held as bits. Cell 0 is that of the never caught.
 """
 
+from functools import partial
+
 import numpy as np
+from numpy.typing import NDArray
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.errors import ConvergenceError
 from multiway.limits import check_limit
-from multiway.solvers.jit import compiled
+from multiway.solvers.blas import one_blas_thread
+from multiway.solvers.designs.dense_design import DenseDesign
+from multiway.solvers.designs.stacked import StackedDesigns, corner_matrix
+from multiway.solvers.divergence import divergence_terms
+from multiway.solvers.loglinear.facial import facial_set
+from multiway.solvers.loglinear.unseen import crossing, limit_of_unseen
+from multiway.solvers.newton import maximise
 from multiway.solvers.parallel import in_threads
 
 MAX_LISTS = 6
 MAX_MODELS = 50_000
 
-_BATCH = 512
-_VANISHED = 1e-7
+_BATCH = 256
+
+Bits = NDArray[np.uint64]
 
 
 def hierarchical_models(lists: int, order: int) -> Mask:
@@ -33,171 +41,100 @@ def hierarchical_models(lists: int, order: int) -> Mask:
     return models
 
 
+def facial_sets(models: Mask, occupied: Mask, allowed: Mask) -> Mask:
+    """Models by cells. A larger model's set lies within a smaller one's, so a few settle all."""
+    matrix, keys = corner_matrix(len(occupied)), _packed(models)
+    inner, outer = (np.full(len(models), _packed(cells)) for cells in (occupied, allowed))
+    for model in np.random.default_rng(0).permutation(len(models)):
+        if inner[model] != outer[model]:
+            known, possible = _unpacked(np.array([inner[model], outer[model]]), len(occupied))
+            design = DenseDesign(matrix[:, models[model]])
+            face = _packed(facial_set(design, known.astype(float), possible).cells)
+            shared = keys & keys[model]
+            inner[shared == keys] |= face
+            outer[shared == keys[model]] &= face
+    return _unpacked(inner, len(occupied))
+
+
+def _packed(sets: Mask) -> Bits:
+    return sets @ (1 << np.arange(sets.shape[-1], dtype=np.uint64))
+
+
+def _unpacked(keys: Bits, size: int) -> Mask:
+    return keys[:, None] >> np.arange(size, dtype=np.uint64) & 1 == 1
+
+
 def fit_models(models: Mask, counts: Floats, allowed: Mask, charged: Mask) -> Floats:
     """A row per model: G², df, the rank on `charged`, and the count of cell 0 with its variance.
 
     That count is infinite or zero where the fit forces it so, and NaN where it is not identified.
     """
-    batches = np.array_split(models, -(-len(models) // _BATCH))
-    fits = np.vstack(in_threads(lambda batch: _fit_all(batch, counts, allowed, charged), batches))
-    if not np.isfinite(fits[:, 0]).all():
-        raise ConvergenceError("the fit of one of the models did not converge")
+    with one_blas_thread():
+        faces = facial_sets(models, counts > 0, allowed)
+        by_size = np.argsort(models.sum(axis=1), kind="stable")
+        batches = np.array_split(by_size, -(-len(models) // _BATCH))
+        fits = np.empty((len(models), 5))
+        fits[by_size] = np.vstack(
+            in_threads(lambda rows: _fit_batch(models[rows], counts, faces[rows], charged), batches)
+        )
+        if (left := np.isnan(fits[:, 3])).any():
+            faces_of = partial(facial_sets, models[left])
+            fits[left, 3] = limit_of_unseen(faces_of, faces[left], counts > 0, allowed, 0)
     return fits
 
 
-@compiled
-def _fit_all(models: Mask, counts: Floats, allowed: Mask, charged: Mask) -> Floats:
-    fits = np.full((len(models), 5), np.nan)
-    factor, logs = np.zeros((len(counts), len(counts))), np.zeros(len(counts))
-    for model in range(len(models)):
-        terms = np.nonzero(models[model])[0]
-        face = _facial_set(terms, counts > 0, allowed, factor, logs)
-        basis = _basis(terms, face, factor)
-        fits[model, 1] = face.sum() - len(basis)
-        fits[model, 2] = len(_basis(terms, charged, factor))
-        completed = face.copy()
-        completed[0] = True
-        determined = face[0] or len(_basis(terms, completed, factor)) == len(basis)
-        fits[model, 0] = _newton(basis, counts, face, 1e-12, factor, logs)
-        if determined:
-            constant = np.zeros(len(basis))
-            constant[0] = 1.0
-            _solve(factor, constant)
-            fits[model, 3] = np.exp(logs[0])
-            fits[model, 4] = fits[model, 3] + fits[model, 3] ** 2 * constant[0]
-        else:
-            fits[model, 3] = _limit(terms, face, allowed, factor, logs)
-    return fits
-
-
-@compiled
-def _limit(terms: Integers, face: Mask, allowed: Mask, factor: Floats, logs: Floats) -> float:
-    """NaN if cell 0 can be filled at no cost to the fit, 0 if it can be empty, else infinity."""
-    everywhere, filled = allowed.copy(), face.copy()
-    everywhere[0] = filled[0] = True
-    if _facial_set(terms, filled, everywhere, factor, logs).sum() == filled.sum():
-        return np.nan
-    return 0.0 if _facial_set(terms, face, everywhere, factor, logs).sum() == face.sum() else np.inf
-
-
-@compiled
-def _facial_set(
-    terms: Integers, occupied: Mask, allowed: Mask, factor: Floats, logs: Floats
-) -> Mask:
-    """The face depends only on which cells are occupied, and a fit to ones shows it plainly."""
-    ones, face = occupied.astype(np.float64), allowed.copy()
-    totals = _superset_sums(ones.copy())
-    for term in terms:
-        if totals[term] == 0:
-            for cell in range(len(face)):
-                face[cell] &= cell & term != term
-    if face.sum() > occupied.sum():
-        basis = _basis(terms, face, factor)
-        if len(_basis(terms, occupied, factor)) < len(basis):
-            _newton(basis, ones, face, _VANISHED / 10, factor, logs)
-            for cell in range(len(face)):
-                face[cell] &= logs[cell] > np.log(_VANISHED)
-    return face
-
-
-@compiled
-def _basis(terms: Integers, cells: Mask, factor: Floats) -> Integers:
-    _factorise(terms, _superset_sums(cells.astype(np.float64)), 1e-9, factor)
-    basis, rank = terms.copy(), 0
-    for i in range(len(terms)):
-        if factor[i, i] > 0:
-            basis[rank] = terms[i]
-            rank += 1
-    return basis[:rank]
-
-
-@compiled
-def _newton(
-    terms: Integers, counts: Floats, face: Mask, tolerance: float, factor: Floats, logs: Floats
+def limit_over_models(
+    models: Mask, counts: Floats, allowed: Mask, cuts: Floats, inside: float, stride: float
 ) -> float:
-    """Leave the log fitted counts in `logs` and the information in `factor`, and give G²."""
-    size, least = len(counts), min(counts.sum(), 1.0)
-    weights, excess, change = np.zeros(size), np.zeros(size), np.zeros(size)
-    step = np.zeros(len(terms))
-    logs.fill(0.0)
-    previous = np.inf
-    for iteration in range(200):
-        for cell in range(size):
-            weights[cell] = excess[cell] = change[cell] = 0.0
-            if face[cell] and iteration:
-                weights[cell] = np.exp(logs[cell])
-                excess[cell] = counts[cell] - weights[cell]
-            elif face[cell]:  # the start is least squares on logarithms
-                weights[cell] = counts[cell] + least / 2
-                excess[cell] = weights[cell] * np.log(weights[cell])
-        _factorise(terms, _superset_sums(weights), 1e-15, factor)
-        _superset_sums(excess)
-        for i in range(len(terms)):
-            step[i] = excess[terms[i]]
-        _solve(factor, step)
-        decrement = 0.0
-        for i in range(len(terms)):
-            decrement += step[i] * excess[terms[i]]
-            change[size - 1 - terms[i]] = step[i]
-        _superset_sums(change)  # reversed, these are sums over subsets
-        rise = 0.0
-        for cell in range(size):
-            if face[cell] and iteration:
-                rise = max(rise, change[size - 1 - cell])
-        # No log count rising by more than one is enough for the likelihood to rise.
-        for cell in range(size):
-            logs[cell] += change[size - 1 - cell] / max(rise, 1.0)
-        at_rounding = previous <= decrement < 1e-18 * weights[0]
-        if iteration and (decrement < tolerance * least or at_rounding):
-            return _deviance(counts, face, logs)
-        previous = decrement if iteration else np.inf
-    return np.nan
+    """Going out from `inside`, the count of cell 0 at which the last model's G² passes its cut."""
+    completed = np.append(1.0, counts[1:])
+    faces = facial_sets(models, completed > 0, np.append(True, allowed[1:]))
+    basis = StackedDesigns(models).independent(faces)
+
+    def least_excess(unseen: float) -> float:
+        nonlocal basis, faces, cuts
+        completed[0] = unseen
+        excess = _fit_on_faces(basis, completed, faces)[0] - cuts
+        # A model whose interval stops short of another's can never set the limit, and drops out.
+        if (reaches := excess <= 0).any():
+            basis, faces, cuts = basis[reaches], faces[reaches], cuts[reaches]
+        return float(excess.min())
+
+    return crossing(least_excess, 0, inside, stride, float(counts.sum()))
 
 
-@compiled
-def _deviance(counts: Floats, face: Mask, logs: Floats) -> float:
-    total = 0.0
-    for cell in range(len(counts)):
-        if face[cell]:
-            expected = np.exp(logs[cell])
-            excess = counts[cell] - expected
-            total += counts[cell] * np.log1p(max(excess / expected, 1e-16 - 1)) - excess
-    return max(2 * total, 0.0)
+def _fit_batch(models: Mask, counts: Floats, faces: Mask, charged: Mask) -> Floats:
+    designs, corner = StackedDesigns(models), np.indices(faces.shape)[1] == 0
+    basis = designs.independent(faces)
+    rank = basis.sum(axis=1)
+
+    def rank_on(cells: Mask) -> Integers:
+        return designs.independent(np.broadcast_to(cells, faces.shape)).sum(axis=1)
+
+    g2, logs = _fit_on_faces(basis, counts, faces)
+    unseen = np.exp(logs[:, 0], np.full(len(logs), np.nan), where=rank_on(faces | corner) == rank)
+    expected = np.exp(logs, np.zeros(logs.shape), where=faces)
+    variance = unseen + unseen**2 * StackedDesigns(basis).project(1.0 * corner, expected)[:, 0]
+    return np.column_stack([g2, faces.sum(axis=1) - rank, rank_on(charged), unseen, variance])
 
 
-@compiled
-def _superset_sums(values: Floats) -> Floats:
-    bit = 1
-    while bit < len(values):
-        for start in range(0, len(values), 2 * bit):
-            for cell in range(start, start + bit):
-                values[cell] += values[cell + bit]
-        bit *= 2
-    return values
+def _fit_on_faces(basis: Mask, counts: Floats, faces: Mask) -> tuple[Floats, Floats]:
+    """G² and the log fitted counts of models whose terms are independent on their faces."""
+    designs, least = StackedDesigns(basis), min(float(counts.sum()), 1.0)
 
+    def evaluate(logs: Floats) -> tuple[float, tuple[Floats, Floats]]:
+        expected = np.exp(logs, np.zeros(logs.shape), where=faces)
+        g2 = divergence_terms(counts, expected, 0).sum(axis=1)
+        return -g2.sum() / 2, (g2, expected)
 
-@compiled
-def _factorise(terms: Integers, sums: Floats, tolerance: float, factor: Floats) -> None:
-    """Cholesky's factor of X'WX, with reciprocals on the diagonal and 0 for a dependent column."""
-    for i in range(len(terms)):
-        row = factor[i]
-        for j in range(i + 1):
-            rest, other = sums[terms[i] | terms[j]], factor[j]
-            for k in range(j):
-                rest -= row[k] * other[k]
-            if j < i:
-                row[j] = rest * other[j]
-            else:
-                row[i] = 1 / np.sqrt(rest) if rest > tolerance * sums[terms[i]] > 0 else 0.0
+    def direction(logs: Floats, state: tuple[Floats, Floats]) -> tuple[Floats, float]:
+        excess = counts - state[1]
+        steps = designs.project(excess, state[1])
+        # If no log count rises by more than one, each model gains and none need be halved.
+        rises = (steps * faces).max(axis=1, keepdims=True)
+        return steps / np.maximum(rises, 1), float((steps * excess).sum(axis=1).max())
 
-
-@compiled
-def _solve(factor: Floats, right: Floats) -> None:
-    for i in range(len(right)):
-        for k in range(i):
-            right[i] -= factor[i, k] * right[k]
-        right[i] *= factor[i, i]
-    for i in range(len(right) - 1, -1, -1):
-        right[i] *= factor[i, i]
-        for k in range(i):
-            right[k] -= factor[i, k] * right[i]
+    raised = counts + least / 2
+    start = designs.project(faces * raised * np.log(raised), faces * raised)
+    logs, (g2, _) = maximise(evaluate, direction, start, tolerance=1e-10 * least)
+    return np.maximum(g2, 0), logs

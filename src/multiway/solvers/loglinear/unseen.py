@@ -8,7 +8,7 @@ from scipy.special import gammaln, xlogy
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.designs.design import Design, Span
+from multiway.solvers.designs.design import Design
 from multiway.solvers.divergence import divergence
 from multiway.solvers.loglinear.facial import facial_set
 from multiway.solvers.newton import maximise
@@ -23,15 +23,17 @@ MOST = 1e9
 Deviance = Callable[[float], float]
 
 
-def limit_of_unseen(face: Span, counts: Floats, allowed: Mask, cell: int) -> float:
-    """For a cell that `face` leaves open: 0 or infinity if the fit forces that, and else NaN."""
-    extra = np.arange(len(counts)) == cell
+def limit_of_unseen(
+    face_of: Callable[[Mask, Mask], Mask], face: Mask, occupied: Mask, allowed: Mask, cell: int
+) -> Floats:
+    """For a cell that `face` leaves open: 0 or infinity if the fit forces that, and else NaN.
 
-    def keeps_face(unseen: float) -> bool:
-        completed = facial_set(face.design, counts + unseen * extra, allowed | extra)
-        return np.array_equal(completed.cells, face.cells | extra & (unseen > 0))
-
-    return math.nan if keeps_face(1) else 0.0 if keeps_face(0) else math.inf
+    `face_of(occupied, allowed)` gives the facial set. It and `face` may have a row per model.
+    """
+    extra = np.arange(len(occupied)) == cell
+    fills_freely = (face_of(occupied | extra, allowed | extra) == face | extra).all(axis=-1)
+    stays_empty = (face_of(occupied, allowed | extra) == face).all(axis=-1)
+    return np.select([fills_freely, stays_empty], [np.nan, 0.0], np.inf)
 
 
 class Completion:
