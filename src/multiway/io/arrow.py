@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from multiway.arrays import Floats
+from multiway.arrays import Floats, Integers
 from multiway.errors import InputError
 from multiway.io.numerals import Numerals
 from multiway.io.source import Batch, Coded, Declared, coded_whole_numbers
@@ -60,6 +60,17 @@ def coded_array(name: str, array: Any, compile_loops: bool = False) -> Coded:
         _with_nulls_as(MISSING, array.indices, narrow),
         list(_values(values)) if short else values.to_pylist(),
     )
+
+
+def distinct_pieces(text: bytes, ends: Integers) -> tuple[Any, int, Any]:
+    """Cut bytes into pieces; give the distinct ones joined, their number, and which each is."""
+    offsets = np.concatenate([[0], ends], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+    coded = pa.Array.from_buffers(pa.large_binary(), len(ends), buffers).dictionary_encode()
+    distinct = coded.dictionary
+    _, starts, joined = distinct.buffers()
+    size = np.frombuffer(starts, np.int64)[len(distinct)]
+    return joined[: int(size)], len(distinct), coded.indices
 
 
 def ordered_levels(names: Iterable[str], batch: Any) -> dict[str, Declared]:

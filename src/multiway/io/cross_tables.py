@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,7 @@ from multiway.arrays import Floats
 from multiway.errors import InputError
 from multiway.io.numerals import Numerals, any_number
 from multiway.io.roles import is_count_name, is_id_name
-from multiway.io.sheets import Row, skipped_note
+from multiway.io.sheets import Row, skipped_note, used_positions
 from multiway.io.source import Coded, CodedBatch, Source, coded_values, column_names, unused_name
 from multiway.io.spelling import folded, is_total
 from multiway.text import plural
@@ -62,14 +63,19 @@ def _filled_in(levels: list[list[str]]) -> list[list[str]]:
     """Repeat outer labels over the blanks that follow them; a total covers the levels within."""
     for depth, labels in enumerate(levels):
         for index, label in enumerate(labels):
-            outer = [other[index] for other in levels[:depth]]
-            if not label and any(map(is_total, outer)):
+            if not label and any(is_total(outer[index]) for outer in levels[:depth]):
                 labels[index] = "Total"
             elif not label and index and depth < len(levels) - 1:
                 labels[index] = labels[index - 1]
             elif depth < len(levels) - 1 and not levels[-1][index] and label.endswith(" Total"):
                 labels[index], levels[depth + 1][index] = label.removesuffix(" Total"), "Total"
     return levels
+
+
+def repeats_rows(rows: Sequence[Row], header: int) -> bool:
+    """Whether whole rows recur under a header without blanks, which only records do."""
+    whole = [tuple(row.cells) for row in rows[header + 1 :] if row.cells and all(row.cells)]
+    return all(rows[header].cells) and len(set(whole)) < 0.9 * len(whole) - _MOST_HEADER_ROWS
 
 
 def locate(rows: Sequence[Row], header: int) -> CrossTable | None:
@@ -105,7 +111,7 @@ def locate(rows: Sequence[Row], header: int) -> CrossTable | None:
 def _split_columns(header: Row, below: Sequence[Row]) -> tuple[list[int], list[int], list[int]]:
     """The positions of the labels, of the numbers to their right, and of remarks beyond those."""
     later = below[len(below) // 3 :]  # clear of further header rows
-    used = sorted({position for row in below for position in row.filled})
+    used = used_positions(below)
     texts = {p: cells for p in used if not _holds_numbers(cells := [row.at(p) for row in later])}
     end = len(used)
     while end > 1 and (cells := texts.get(used[end - 1], [])):
@@ -128,8 +134,9 @@ def _has_no_blanks(rows: Sequence[Row], columns: Sequence[int]) -> bool:
 
 
 def _holds_numbers(cells: Sequence[str]) -> bool:
-    written = [cell for cell in cells if cell not in _NO_COUNT]
-    return 2 * sum(any_number(cell) is not None for cell in written) >= len(written)
+    written = Counter(cell for cell in cells if cell not in _NO_COUNT)
+    numbers = sum(times for cell, times in written.items() if any_number(cell) is not None)
+    return 2 * numbers >= written.total()
 
 
 def _spans(row: Row, inner: Row, columns: Sequence[int]) -> bool:
@@ -145,8 +152,10 @@ def _with_numeric_stubs(table: CrossTable) -> CrossTable:
     while len(wider.columns) > 2 and not _distinct(wider.side()):
         stubs = [*wider.stubs, wider.columns[0]]
         wider = replace(table, stubs=stubs, columns=wider.columns[1:])
-        sizes = [len({t for t in labels if not is_total(t)}) for labels in wider.side()]
-        plain = sum(not any(map(is_total, labels)) for labels in zip(*wider.side(), strict=True))
+        side = wider.side()
+        totals = set(filter(is_total, set().union(*side)))
+        sizes = [len(set(labels) - totals) for labels in side]
+        plain = sum(map(totals.isdisjoint, zip(*side, strict=True)))
         if math.prod(sizes) > plain:
             return table
     return wider
@@ -158,21 +167,21 @@ def _distinct(levels: Sequence[Sequence[str]]) -> bool:
 
 def is_cross_table(table: CrossTable) -> bool:
     """Whether rows in the shape of a cross-table are one, rather than records or cells."""
-    side, numbers = table.side(), table.numbers()
-    headings = table.across()[-1]
+    side, headings = table.side(), table.across()[-1]
     corner = [table.names.at(position) for position in table.stubs]
-    totalled = _last_is_sum(numbers.T)
     if _has_count_column([*corner, *headings]):
-        return totalled and is_count_name(headings[-1]) and _distinct(side)
+        return is_count_name(headings[-1]) and _distinct(side) and _last_is_sum(table.numbers().T)
+    if any(map(is_id_name, corner)):
+        return False
+    numeric_side = all(any_number(text) is not None or is_total(text) for text in set(side[0]))
+    if not _distinct(side):  # records, unless nothing heads the labels: then a slip, to be named
+        return not any(corner) and not numeric_side
     down, across = (
         {folded(t) for t in labels if not is_total(t)} for labels in (side[-1], headings)
     )
-    numeric_side = all(any_number(text) is not None or is_total(text) for text in side[0])
     numeric_top = None not in map(any_number, across)
-    if any(map(is_id_name, corner)):
-        return False
-    if not _distinct(side):  # records, unless nothing heads the labels: then a slip, to be named
-        return not any(corner) and not numeric_side
+    numbers = table.numbers()
+    totalled = _last_is_sum(numbers.T)
     if down == across or len(table.top) > 1 or _TWO_NAMES.search(corner[-1]):
         return True
     if totalled and is_total(headings[-1]) and (is_total(side[0][-1]) or len(down) < 10):

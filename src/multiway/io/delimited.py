@@ -4,8 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import BinaryIO, TextIO
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, BinaryIO, TextIO
+
+import numpy as np
 
 from multiway.errors import InputError
 from multiway.io.layouts import Format, cross_table, rows_source
@@ -18,16 +20,22 @@ from multiway.io.spelling import PADDING
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _BYTES_FOR_ENCODING = 2**24
 _HEAD = 2**16  # characters that settle the layout; a file of twice this is read in one piece
+_HEAD_LINES = 1000  # these settle it too, if they are fewer
 _CHUNK = 2**22
 _SEPARATORS = "\t;|,"
+_QUOTED = re.compile(r'"[^"]*"')
 
 
 def delimited_source(file: BinaryIO, form: Format, options: Options, spaced: bool) -> Source:
     """The rows of a text file; `spaced` if spaces may be what separates its fields."""
     text = _as_text(file, form.encoding)
     head, ahead = _whole_rows(text, _HEAD, lines=30), _whole_rows(text, _HEAD)
+    careful = min(_HEAD, len(head) * _HEAD_LINES // (head.count("\n") + 1))
     if len(ahead) < _HEAD:
         head, ahead = head + ahead, ""
+    else:
+        start = io.StringIO(head + ahead)
+        head, ahead = _whole_rows(start, careful, lines=30), start.read()
     if declared := re.match(r'"?sep=(.)"?[ \t,;]*(?=\n)', head):
         head = head[declared.end() :]
     separator = form.separator or (declared[1] if declared else _separator(head[:_HEAD], spaced))
@@ -45,17 +53,18 @@ def delimited_source(file: BinaryIO, form: Format, options: Options, spaced: boo
     ) -> Iterator[Iterable[Batch]]:
         chunk, line = ahead, 1 + head.count("\n")
         size = max(_CHUNK, min(2**12 * heading.width, 4 * _CHUNK))
-        while following := _whole_rows(text, size):
+        repetitive = len({tuple(row.cells) for row in rows}) < 0.98 * len(rows)
+        tail = ""
+        while not tail:
+            following = _whole_rows(text, size)
             if len(following) < _HEAD:
                 chunk += following
-                break
-            lines = chunk.count("\n")
-            yield _batches(chunk, line, lines, separator, heading, request, numerals)
-            chunk, line = following, line + lines
-        cut = _start_of_tail(chunk)
-        lines = chunk.count("\n", 0, cut)
-        yield _batches(chunk[:cut], line, lines, separator, heading, request, numerals)
-        yield [last_batch(_rows(chunk[cut:], separator, line + lines))]
+                cut = _start_of_tail(chunk, careful // 2)
+                chunk, tail = chunk[:cut], chunk[cut:]
+            lines = _Lines(chunk, line, separator, repetitive)
+            yield lines.batches(heading, request, numerals)
+            chunk, line = following, line + lines.count
+        yield [last_batch(_rows(tail, separator, line))]
 
     return rows_source(rows, form, options, numerals, "line", rest if ahead else None)
 
@@ -84,9 +93,9 @@ def _whole_rows(text: TextIO, size: int, lines: int = 1) -> str:
     return "".join(pieces)
 
 
-def _start_of_tail(chunk: str) -> int:
-    """The start of a line, outside quotes, early enough for all footnotes to follow it."""
-    cut = chunk.rfind("\n", 0, max(len(chunk) - _HEAD // 2, 0)) + 1
+def _start_of_tail(chunk: str, size: int) -> int:
+    """The start of a line, outside quotes, with `size` characters after it for footnotes."""
+    cut = chunk.rfind("\n", 0, max(len(chunk) - size - 1, 0)) + 1
     quotes = chunk.count('"', cut)
     while cut and quotes % 2:
         cut, later = chunk.rfind("\n", 0, cut - 1) + 1, cut
@@ -96,15 +105,18 @@ def _start_of_tail(chunk: str) -> int:
 
 def _separator(text: str, spaced: bool) -> str:
     """The separator that splits the most lines, and of those the most evenly."""
-    lines = [line for line in re.sub(r'"[^"]*"', "x", text).split("\n")[:200] if line.strip()]
-    lines = [line for line in lines if not line.startswith("# ")]
+    lines = _QUOTED.sub("x", text).split("\n", 200)[:200]
+    lines = [line for line in lines if line.strip() and not line.startswith("# ")]
 
     def merit(separator: str) -> tuple[int, int]:
+        if separator not in text:
+            return 0, 0
         widths = Counter(line.count(separator) for line in lines if separator in line)
         return widths.total(), max(widths.values(), default=0)
 
-    best = max(_SEPARATORS, key=merit)
-    if 3 * merit(best)[0] > len(lines) > 0:
+    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    best = max(merits, key=merits.__getitem__)
+    if 3 * merits[best][0] > len(lines) > 0:
         return best
     widths = {len(line.split()) for line in lines}
     return " " if spaced and len(widths) == 1 and min(widths) > 1 else ","
@@ -112,10 +124,11 @@ def _separator(text: str, spaced: bool) -> str:
 
 def _rows(text: str, separator: str, first_line: int) -> list[Row]:
     reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=separator, skipinitialspace=True)
+    padded = '"' in text or any(space in text for space in PADDING if space not in separator + "\n")
     rows, line = [], first_line
     try:
         for cells in reader:
-            rows.append(Row(line, [cell.strip(PADDING) for cell in cells]))
+            rows.append(Row(line, [cell.strip(PADDING) for cell in cells] if padded else cells))
             line = first_line + reader.line_num
     except csv.Error as error:
         raise InputError(f"line {line} has an unclosed quote, or is not text: {error}") from error
@@ -124,33 +137,64 @@ def _rows(text: str, separator: str, first_line: int) -> list[Row]:
     return rows
 
 
-def _batches(
-    chunk: str,
-    line: int,
-    lines: int,
-    separator: str,
-    heading: Heading,
-    request: Request,
-    numerals: Numerals,
-) -> Iterator[Batch]:
-    """A chunk of rows, parsed by Arrow unless it has something that needs care or a message."""
-    import pyarrow as pa
-    import pyarrow.csv
+class _Lines:
+    """Whole rows from the middle of a long file, whose first is line `first`.
 
-    from multiway.io.arrow import ArrowBatch
+    If the file is `repetitive`, as records of a few variables are, equal lines are parsed once.
+    """
 
-    fields = chunk.partition("\n")[0].count(separator) + 1 if '"' not in chunk else heading.width
-    names = {str(heading.positions[name]): name for name in request.columns}
-    types = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
-    decimal = "," if "," in map(numerals.mark, request.numbers) else "."
-    for name in request.numbers:
-        if numerals.mark(name) == decimal:
-            types[str(heading.positions[name])] = pa.float64()
-    spare = [str(position) for position in range(heading.width, fields)]
-    spaced_quotes = '"' in chunk and f'{separator} "' in chunk
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(chunk.encode()),
+    def __init__(self, text: str, first: int, separator: str, repetitive: bool) -> None:
+        self._text, self._first, self._separator = text, first, separator
+        self._repetitive = repetitive
+        self._bytes = text.encode()
+        self._breaks = np.frombuffer(self._bytes, np.uint8) == ord("\n")
+        self.count = int(np.count_nonzero(self._breaks))
+
+    def batches(self, heading: Heading, request: Request, numerals: Numerals) -> Iterator[Batch]:
+        """The rows, parsed by Arrow unless they have something that needs care or a message."""
+        from multiway.io.arrow import ArrowBatch, distinct_pieces
+
+        text, separator, first = self._text, self._separator, self._first
+        names = {str(heading.positions[name]): name for name in request.columns}
+        table = None
+        if (
+            separator.isascii()
+            and separator != " "
+            and not ('"' in text and f'{separator} "' in text)
+        ):
+            options = self._arrow_options(heading, names, request.numbers, numerals)
+            if self._repetitive and text.endswith("\n"):
+                lines, size, order = distinct_pieces(self._bytes, np.flatnonzero(self._breaks) + 1)
+                table = _parsed(lines, options)
+                # A blank line or a line break within quotes leaves fewer rows than lines.
+                table = table.take(order) if table is not None and len(table) == size else None
+            if table is None:
+                table = _parsed(self._bytes, options)
+        if table is None:
+            yield heading.batch(_rows(text, separator, first), names.values())
+            return
+        place = (
+            numbered("line", first)
+            if len(table) == self.count
+            else lambda row: f"a line from {first + row} on"
+        )
+        yield ArrowBatch({name: table[key] for key, name in names.items()}, len(table), place)
+
+    def _arrow_options(
+        self, heading: Heading, names: Mapping[str, str], numbers: Sequence[str], numerals: Numerals
+    ) -> tuple[Any, Any, Any]:
+        import pyarrow as pa
+        import pyarrow.csv
+
+        text, separator = self._text, self._separator
+        fields = heading.width if '"' in text else text.count(separator, 0, text.find("\n")) + 1
+        spare = [str(position) for position in range(heading.width, fields)]
+        types = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+        decimal = "," if "," in map(numerals.mark, numbers) else "."
+        for name in numbers:
+            if numerals.mark(name) == decimal:
+                types[str(heading.positions[name])] = pa.float64()
+        return (
             pyarrow.csv.ReadOptions(
                 use_threads=False,
                 block_size=2**30,
@@ -165,14 +209,14 @@ def _batches(
                 include_columns=[*names, *spare],
             ),
         )
-    except (pa.ArrowInvalid, UnicodeError):
-        table = None
-    if table is None or spaced_quotes or separator == " ":
-        yield heading.batch(_rows(chunk, separator, line), names.values())
-        return
-    place = (
-        numbered("line", line)
-        if len(table) == lines
-        else lambda row: f"a line from {line + row} on"
-    )
-    yield ArrowBatch({name: table[key] for key, name in names.items()}, len(table), place)
+
+
+def _parsed(lines: Any, options: tuple[Any, Any, Any]) -> Any:
+    """An Arrow table of some bytes, or None if Arrow refuses them."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    try:
+        return pyarrow.csv.read_csv(pa.BufferReader(lines), *options)
+    except pa.ArrowInvalid:
+        return None

@@ -47,6 +47,8 @@ def cross_table(
     ):
         return None
     header = sheets.find_header(rows, form.header, noun)
+    if form.layout is None and cross_tables.repeats_rows(rows[: header + _ROWS_SAMPLED], header):
+        return None
     long = form.layout is None and len(rows) > header + 2 * _ROWS_SAMPLED
     if long and cross_table(rows[: header + _ROWS_SAMPLED], form, options, noun) is None:
         return None

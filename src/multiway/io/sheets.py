@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from multiway.errors import InputError, listing
@@ -34,6 +36,12 @@ class Row(NamedTuple):
         return self.cells[position] if position < len(self.cells) else ""
 
 
+def used_positions(rows: Iterable[Row]) -> list[int]:
+    """The positions at which any of the rows holds something."""
+    columns = zip_longest(*(row.cells for row in rows))
+    return [position for position, cells in enumerate(columns) if any(cells)]
+
+
 def find_header(rows: Sequence[Row], header: int | None, noun: str) -> int:
     """The index of the row that names the columns; `header` is its number, if the user gave it."""
     filled = [index for index, row in enumerate(rows[:_ROWS_INSPECTED]) if any(row.cells)]
@@ -44,8 +52,7 @@ def find_header(rows: Sequence[Row], header: int | None, noun: str) -> int:
         raise InputError(f"header={header!r}, but there is nothing in {noun} {header}")
     if not filled:
         raise InputError("the table is empty: there are no rows of data")
-    later = (rows[index] for index in filled[len(filled) // 2 :])
-    width = len({position for row in later for position in row.filled})
+    width = len(used_positions(rows[index] for index in filled[len(filled) // 2 :]))
     for place, index in enumerate(filled[:-1]):
         below = [rows[other] for other in filled[place + 1 :]]
         if not (_is_title(rows[index], below, width) or _in_preamble(rows, index, width)):
@@ -187,17 +194,17 @@ class Heading:
 
     def batch(self, rows: Sequence[Row], names: Iterable[str]) -> Batch:
         """Some columns of the rows, which must all have the header's number of fields."""
-        rows = [row for row in rows if len(row.cells) >= max(self.width, 2) or any(row.cells)]
-        for row in rows:
-            if len(row.cells) < self.width or any(row.cells[self.width :]):
+        width, noun = self.width, self.noun
+        least = max(width, 2)
+        rows = [row for row in rows if len(row.cells) >= least or any(row.cells)]
+        lines = [row.cells for row in rows]
+        for row in rows if set(map(len, lines)) != {width} else ():
+            if len(row.cells) < width or any(row.cells[width:]):
                 raise InputError(
-                    f"{self.noun} {row.number} has {len(row.cells)} field(s), but the header has "
-                    f"{self.width}"
+                    f"{noun} {row.number} has {len(row.cells)} field(s), but the header has {width}"
                 )
-        numbers, noun = [row.number for row in rows], self.noun
-        columns = {
-            name: coded_values([row.cells[self.positions[name]] for row in rows]) for name in names
-        }
+        numbers = [row.number for row in rows]
+        columns = {n: coded_values(map(itemgetter(self.positions[n]), lines)) for n in names}
         return CodedBatch(columns, len(rows), lambda row: f"{noun} {numbers[row]}")
 
 
@@ -211,9 +218,13 @@ def is_units(row: Row, body: Sequence[Row]) -> bool:
 
 def check_has_names(header: Row, body: Sequence[Row], noun: str) -> None:
     """Refuse a first row that looks like all the others."""
-    recurs = [any(row.at(p) == header.cells[p] for row in body) for p in header.filled]
-    numeric = [any_number(header.cells[position]) is not None for position in header.filled]
-    if any(recurs) and all(a or b for a, b in zip(recurs, numeric, strict=True)):
+
+    def recurs(position: int) -> bool:
+        return any(row.at(position) == header.cells[position] for row in body)
+
+    filled = header.filled
+    like_data = all(any_number(header.cells[p]) is not None or recurs(p) for p in filled)
+    if like_data and any(map(recurs, filled)):
         raise InputError(
             f"{noun} {header.number} looks like data, not names; give header=0 (--header 0) if the "
             f"columns have no names, or header={header.number} if these are the names"

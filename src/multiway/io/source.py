@@ -31,9 +31,10 @@ class Coded(NamedTuple):
 
 def coded_values(column: Iterable[Hashable]) -> Coded:
     """Code Python values in order of appearance."""
-    positions: dict[Hashable, int] = {}
-    codes = [positions.setdefault(value, len(positions)) for value in column]
-    return Coded(np.array(codes, dtype=np.min_scalar_type(-len(positions) - 1)), list(positions))
+    values = list(column)
+    positions = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    kind = np.min_scalar_type(-len(positions) - 1)
+    return Coded(np.fromiter(map(positions.__getitem__, values), kind, len(values)), [*positions])
 
 
 def coded_whole_numbers(column: np.ndarray[Any, Any]) -> Coded | None:
