@@ -1,6 +1,6 @@
 import json
 import pickle
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,40 @@ def test_wide_and_dense_routes_agree(seed, route):
         assert list(got.names) == list(want.names)
         assert got.estimate == pytest.approx(want.estimate, abs=1e-5, nan_ok=True)
         assert got.se == pytest.approx(want.se, rel=1e-4, nan_ok=True)
+
+
+def clustered_answers(variables, clusters=60, size=20):
+    """Only the first two answers are alike within a cluster, so no one design effect serves all."""
+    rng = np.random.default_rng(3)
+    cluster = np.repeat(np.arange(clusters), size)
+    answers = rng.integers(0, [2, 3] * (variables // 2), (len(cluster), variables))
+    answers[:, :2] = answers[cluster * size, :2]
+    frame = pd.DataFrame(answers).add_prefix("Q")
+    return frame.assign(w=rng.uniform(1, 3, len(frame)), psu=cluster, region=cluster % 3)
+
+
+@pytest.mark.parametrize(
+    "model", ["[Q0,Q1][Q1,Q2,Q3][Q4,Q5]", "[Q0,Q1][Q1,Q2][Q2,Q3][Q3,Q0][Q3,Q4][Q5]"]
+)
+def test_wide_and_dense_design_based_errors_agree(model, route):
+    table = mw.tabulate(clustered_answers(6), weight="w", cluster="psu", strata="region")
+    dense = mw.fit(table, model)
+    for coding in ("sum", "reference"):
+        got, want = fit_wide(table, dense.model).estimates(coding), dense.estimates(coding)
+        assert got.se == pytest.approx(want.se, rel=1e-5)
+
+
+def test_design_based_errors_with_a_few_gaps_stay_near_those_without():
+    frame = clustered_answers(28)
+    questions = frame.filter(like="Q")
+    gaps = questions.mask(np.random.default_rng(0).random(questions.shape) < 0.02)
+    chain = list(pairwise(questions))
+    whole, gapped = (
+        mw.fit(mw.tabulate(records, weight="w", cluster="psu"), chain).coefficients["se"]
+        for records in (frame.drop(columns="region"), gaps.join(frame[["w", "psu"]]))
+    )
+    assert whole["Q0[0]:Q1[0]"] > 3 * whole["Q2[0]:Q3[0]"]
+    assert gapped.to_numpy() == pytest.approx(whole.to_numpy(), rel=0.15)
 
 
 def test_zeros_that_no_margin_shows(route):

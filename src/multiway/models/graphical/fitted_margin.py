@@ -9,6 +9,7 @@ from scipy.special import chdtrc, ndtr
 from multiway.arrays import Floats
 from multiway.errors import UnsupportedError
 from multiway.inference.p_values.trust import trusts_chi_squared
+from multiway.inference.sampling import design_effect
 from multiway.limits import MAX_CELLS, check_limit
 from multiway.models.graphical.product import ProductFamily
 from multiway.results.family import Family
@@ -118,7 +119,7 @@ class MarginFamily(Family):
         return np.where(variance > _NO_VARIANCE, variance, 0.0) * self.design_effect()
 
     def design_effect(self) -> float:
-        return self._whole.design_effect()
+        return design_effect(self.table)
 
     def p_value(self, power: float) -> PValue:
         """The statistic is a weighted sum of chi-squareds, matched here on three moments."""

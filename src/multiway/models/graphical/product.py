@@ -10,6 +10,7 @@ from scipy.special import xlogy
 
 from multiway.arrays import Axes, Floats, Integers, Mask
 from multiway.errors import InputError, UnsupportedError, listing
+from multiway.inference.sampling import design_effect
 from multiway.limits import fits_in_array
 from multiway.models.base import ModelFamily
 from multiway.results.family import Family
@@ -109,14 +110,15 @@ class ProductFamily(ModelFamily):
         # EM cannot leave a zero, and must start inside the model.
         smoothed = Product.of_margins(tree, [counts + share for counts, share, *_ in parts])
         start = plan.improve(Product.of_margins(tree, shares), smoothed.margins)
-        rows = self._rows
+        rows = self.rows
         product, rank, self._log_probabilities = fit_with_gaps(
             plan, rows.codes, rows.amounts * self.scale, start
         )
         return product, rank
 
     @cached_property
-    def _rows(self) -> Listed:
+    def rows(self) -> Listed:
+        """The records that the fit uses."""
         if self.table.storage.lazy:
             raise UnsupportedError("this needs the records, and a lazy frame gives only margins")
         rows = self.table.storage.listed()
@@ -164,7 +166,7 @@ class ProductFamily(ModelFamily):
     @cached_property
     def loglik(self) -> float:
         if self._log_probabilities is not None:
-            return float(self._rows.amounts @ self._log_probabilities) * self.scale
+            return float(self.rows.amounts @ self._log_probabilities) * self.scale
         counts = self.counts
         if self.table.incomplete:
             counts = [shares * self.n for shares in self.product.margins]
@@ -174,7 +176,7 @@ class ProductFamily(ModelFamily):
     @cached_property
     def _patterns(self) -> tuple[Integers, Floats, Floats]:
         """A row for each pattern of answers, its count, and the count of all with its gaps."""
-        rows = self._rows
+        rows = self.rows
         keys = row_keys(rows.codes, rows.shape)
         _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
         counts = np.bincount(pattern, rows.amounts * self.scale).astype(float)
@@ -198,7 +200,7 @@ class ProductFamily(ModelFamily):
         first, _, totals = self._patterns
         logs = self._log_probabilities
         if logs is None:
-            logs = self.product.log_probability(self._rows.codes)
+            logs = self.product.log_probability(self.rows.codes)
         return logs[first] + np.log(totals)
 
     @cached_property
@@ -255,7 +257,8 @@ class ProductFamily(ModelFamily):
         assert isinstance(larger, ProductFamily)
         added = set(larger.plan.generators) - set(self.plan.generators)
         margins = [self.product.margin(axes) * self.n for axes in sorted(added)]
-        effect = self.design_effect()
+        concerned = [self.table.variables[axis] for axis in sorted(set().union(*added))]
+        effect = design_effect(self.table.margin(concerned) if concerned else self.table)
         if not all(trusts_chi_squared(m[m > 0] / effect, df, 0) for m in margins):
             return PValue(None, "the margins of the added terms are too sparse for chi-squared")
         return PValue.chi_squared(2 * (larger.loglik - self.loglik) / effect, df)

@@ -1,17 +1,13 @@
 """Hierarchical models of tables too wide for an array, fitted by their prime components."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from multiway.arrays import Axes, Floats
 from multiway.errors import InputError, LimitError, UnsupportedError, listing
 from multiway.formula.model import Model, maximal
-from multiway.models.contrasts import effect_terms, effects
+from multiway.models.graphical.coefficients import WideCoefficients
 from multiway.models.graphical.fitted_margin import MarginFamily
 from multiway.models.graphical.product import Margins, ProductFamily
 from multiway.results.estimate import Estimates
@@ -19,9 +15,8 @@ from multiway.results.family import Family
 from multiway.results.fit import Fit
 from multiway.results.notes import empty_level_notes
 from multiway.solvers.designs.corner import CornerDesign
-from multiway.solvers.estimable import undetermined
-from multiway.solvers.graphs.factorisation import Block, Factorisation, prime_components
-from multiway.solvers.graphs.junction import JunctionTree, Product
+from multiway.solvers.graphs.factorisation import Factorisation, prime_components
+from multiway.solvers.graphs.junction import JunctionTree
 from multiway.tables.cliques import Cliques
 from multiway.tables.table import Table, check_complete
 from multiway.text import Summary, fixed, number, plural
@@ -63,63 +58,7 @@ class WideFamily(ProductFamily):
         return CornerDesign(self.table.shape, self.plan.generators)
 
     def coefficients(self, coding: str, level: float) -> Estimates:
-        """Both a coefficient and its variance are the components' less the separators'."""
-        sums: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
-        keys: dict[str, tuple[int, Axes]] = {}
-        answering: dict[str, float] = {}
-        for position, block in enumerate(self.plan.blocks):
-            signed = [(1, block), (-1, block.saturated_on_given())] if block.given else [(1, block)]
-            for sign, part in signed:
-                for name, term, *pair in self._local_coefficients(part, coding):
-                    sums[name] += np.multiply(sign, pair)
-                    keys[name] = len(term), term
-            if position and not block.given:
-                sums["intercept"][1] -= 1
-        sums["intercept"][0] += math.log(self.n)
-        if self.table.incomplete:
-            answering = self._answering(keys)
-        names = sorted(sums, key=keys.__getitem__)
-        values, variances = np.transpose([sums[name] for name in names])
-        variances *= self.design_effect() / np.array(
-            [answering.get(name, self.n) for name in names]
-        )
-        errors = np.sqrt(np.maximum(variances, 0))
-        values[np.isnan(errors)] = np.nan
-        return Estimates.wald("Coefficients", names, values, errors, level, self.interval_df)
-
-    def _local_coefficients(self, block: Block, coding: str) -> "zip[tuple[str, Axes, Any, Any]]":
-        """The names, terms, values and variances per record of one block's own distribution."""
-        design = block.design
-        product = Product.of_margins(
-            design.tree, block.part_of(self.plan.tree, self.product.margins)
-        )
-        variables = [self.table.variables[axis] for axis in design.axes]
-        occupied = [self.occupied[axis] for axis in design.axes]
-        names, matrix = effects(
-            self.fitted.margin(*variables), cast(CornerDesign, design), coding, occupied
-        )
-        parameters, null_space = design.parameters(product)
-        values = matrix @ parameters
-        variances = np.einsum("ij,ji->i", matrix, design.information(product).solve(matrix.T))
-        lost = undetermined(matrix, null_space)
-        values[lost] = variances[lost] = np.nan
-        model_terms = effect_terms(design.generators, coding, occupied)
-        in_table = [tuple(design.axes[i] for i in term) for term in model_terms]
-        return zip(names, in_table, values, variances, strict=True)
-
-    def _answering(self, keys: Mapping[str, tuple[int, Axes]]) -> dict[str, float]:
-        """For each coefficient, the fewest records that answer a generator containing its term."""
-        generators = self.plan.generators
-        totals = [m.sum() * self.scale for m in self.table.storage.margins(generators)]
-        holding = defaultdict(list)
-        for axes, total in zip(generators, totals, strict=True):
-            for axis in axes:
-                holding[axis].append((set(axes), total))
-        return {
-            name: min(n for axes, n in holding[term[0]] if axes.issuperset(term)) or math.nan
-            for name, (_, term) in keys.items()
-            if term
-        }
+        return WideCoefficients(self, coding).estimates(level)
 
 
 class ProductFit(Fit):
@@ -189,7 +128,7 @@ class ProductFit(Fit):
             share = f"{number(table.incomplete)} of {plural(table.n + table.incomplete, 'record')}"
             notes = (*notes[:-1], f"{share} lack some answer: {how}")
         if table.weighted and not self.family.is_dense:
-            notes += ("tests and standard errors use the mean design effect",)
+            notes += ("each test uses the mean design effect of the variables that it concerns",)
         return notes
 
     def zero_notes(self) -> list[str]:
