@@ -51,10 +51,15 @@ class Cholesky:
 
     def inverse(self) -> Floats:
         """The generalised inverse that `solve` applies."""
+        root = self.inverse_root()
+        return root @ root.T
+
+    def inverse_root(self) -> Floats:
+        """A factor R of that inverse, R R', with a column for each independent unknown."""
         root = np.zeros((len(self._scale), self.rank))
         root[self.independent] = _triangular_inverse(self._upper)
         root *= self._scale[:, None]
-        return root @ root.T
+        return root
 
     def null_space(self) -> Floats:
         """Columns spanning the null space, one for each dependent unknown."""

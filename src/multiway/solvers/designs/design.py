@@ -143,7 +143,9 @@ class Information:
         """A generalised inverse: the Poisson covariance of whatever can be estimated."""
         if len(self._columns) == self.design.n_parameters:
             return self._factor.inverse()
-        return self.solve(np.eye(self.design.n_parameters))
+        inverse = np.zeros((self.design.n_parameters,) * 2)
+        inverse[np.ix_(self._columns, self._columns)] = self._factor.inverse()
+        return inverse
 
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix."""
