@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from html import escape
+from itertools import repeat
 from typing import TypeVar
 from unicodedata import combining, east_asian_width
 
@@ -19,7 +20,7 @@ def number(value: float | None, digits: int = 4) -> str:
         return "–"
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    if abs(value) < 1e15 and (value == round(value) or abs(value) >= 10**digits):
+    if abs(value) < 1e15 and (not value % 1 or abs(value) >= 10**digits):
         return f"{round(value):,}"
     return f"{value:.{digits}g}"
 
@@ -60,6 +61,17 @@ def _width(text: str) -> int:
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
 
 
+def _aligned(cells: Sequence[str], pad: Callable[[str, int], str]) -> Iterable[str]:
+    """Printable cells of one width on the screen."""
+    whole = "".join(cells)
+    if whole.isascii() and whole.isprintable():
+        return map(pad, cells, repeat(max(map(len, cells))))
+    shown = {cell: printable(cell) for cell in set(cells)}
+    width = max(map(_width, shown.values()))
+    shown = {cell: pad(text, width + len(text) - _width(text)) for cell, text in shown.items()}
+    return map(shown.__getitem__, cells)
+
+
 def without_middle(
     items: Sequence[Item], row: Callable[[Item], list[str]], noun: str, most: int = 40
 ) -> list[list[str]]:
@@ -84,12 +96,7 @@ class Grid:
     def __str__(self) -> str:
         columns = []
         for place, cells in enumerate(zip(*self.header, *self.rows, strict=True)):
-            shown = {cell: printable(cell) for cell in set(cells)}
-            width = max(map(_width, shown.values()))
-            for cell, text in shown.items():
-                gap = " " * (width - _width(text))
-                shown[cell] = text + gap if place < self.stubs else gap + text
-            columns.append(map(shown.__getitem__, cells))
+            columns.append(_aligned(cells, str.ljust if place < self.stubs else str.rjust))
         lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
         return "\n".join([printable(self.caption), *lines] if self.caption else lines)
 

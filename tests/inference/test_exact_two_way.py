@@ -13,7 +13,8 @@ from multiway.inference.classical.homogeneity import zelen
 from multiway.inference.classical.unconditional import barnard, boschloo
 from multiway.inference.measures.two_by_two import odds_ratio
 from multiway.solvers.exact import paths
-from multiway.solvers.exact.noncentral import ConditionalSum
+from multiway.solvers.exact.fourfold import SIGNS, fourfold_cells
+from multiway.solvers.exact.given_sum import GivenSum
 from tests.reference import CASES, case_table, check, load, table_of
 
 FUNGICIDE = load("fungicide")
@@ -180,7 +181,8 @@ def test_zelen_matches_enumeration():
 
 def test_draws_given_the_sum_follow_the_enumeration():
     strata = np.array([[[3, 1], [2, 4]], [[1, 2], [2, 1]], [[2, 2], [1, 3]], [[1, 2], [2, 1]]])
-    drawn = ConditionalSum(strata * 1.0).draw_given_sum(np.random.default_rng(0), 20_000)
+    moves = GivenSum(fourfold_cells(strata * 1.0)).moves(np.random.default_rng(0), 20_000)
+    drawn = strata + moves[..., None, None] * SIGNS
     seen = Counter(map(tuple, drawn.reshape(len(drawn), -1).astype(int).tolist()))
     chances = {tuple(np.ravel(t).tolist()): float(weight(t)) for t in same_sum(strata)}
     assert set(seen) <= set(chances)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from multiway import InputError, Table, UnsupportedError
+from multiway import InputError, Table, UnsupportedError, logit
 from multiway.inference.measures import measure_functions as functions
 from multiway.inference.measures.agreement import kappa
 from multiway.inference.measures.association import measures
@@ -173,6 +173,32 @@ def test_risks_are_of_yes_among_the_exposed():
     assert risk_difference(table, event="no").estimate == pytest.approx(-0.2)
     with pytest.raises(InputError, match="level of Ill"):
         risk_ratio(table, event="maybe")
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "risk"),
+    [
+        (["no", "yes"], ["no", "yes"], 3),
+        (["control", "treated"], [0, 1], 3),
+        ([1, 2], [False, True], 3),
+        ([0, 1], ["alive", "dead"], 3),
+        (["treated", "control"], ["yes", "no"], 9 / 7),
+        (["treated", "control"], ["cured", "ill"], 9 / 7),
+    ],
+)
+def test_the_default_comparison_keeps_the_odds_ratio_of_the_table(rows, columns, risk):
+    table = Table([[90, 10], [70, 30]], {"X": rows, "Y": columns})
+    assert risk_ratio(table).estimate == pytest.approx(risk)
+    assert odds_ratio(table).estimate == pytest.approx(27 / 7)
+    if risk == 3:
+        slope = logit(table, "Y ~ X").coefficients.estimate.iloc[1]
+        assert np.exp(slope) == pytest.approx(27 / 7)
+
+
+def test_yes_is_the_event_and_the_exposure_wherever_it_stands():
+    table = Table([[30, 70], [10, 90]], {"Smokes": ["yes", "no"], "Ill": ["yes", "no"]})
+    for effect in EFFECTS:
+        assert effect(table.order(Ill=["no", "yes"])) == effect(table)
 
 
 def test_tables_of_odds_ratios():

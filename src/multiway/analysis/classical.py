@@ -26,7 +26,6 @@ from multiway.results.findings import Findings
 from multiway.results.test import Test
 from multiway.solvers.exact.surprise import independent_means
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.tables.binary import affirmative
 from multiway.tables.table import Table, check_table
 
 _Plan = dict[str, Callable[[], Test | Estimate]]
@@ -166,11 +165,10 @@ def _stratified(layout: Layout, scores: Scores, chance: dict[str, Any]) -> _Plan
 
 def _effects(layout: Layout, event: object, exposed: object, level: float) -> _Plan:
     table, x, y = layout.table, layout.x, layout.y
-    occupied = layout.occupied().table.levels
     options: dict[str, Any] = {
         "given": layout.given,
-        "event": affirmative(occupied[y]) if event is None else event,
-        "exposed": affirmative(occupied[x]) if exposed is None else exposed,
+        "event": event,
+        "exposed": exposed,
         "level": level,
     }
     with suppress(UnsupportedError):

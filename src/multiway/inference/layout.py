@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import TypeAlias
 
 import numpy as np
 
-from multiway.arrays import Floats
+from multiway.arrays import Floats, Mask
 from multiway.errors import InputError, UnsupportedError, listing, unknown_name
-from multiway.solvers.exact.fourfold import informative
 from multiway.tables.table import Table, check_complete, check_table
 from multiway.text import in_words, number
 
@@ -27,7 +27,7 @@ class Layout:
     given: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def strata(self) -> Floats:
         """The sample counts as strata by rows by columns."""
         return self.table.sample_counts.reshape(-1, *self.table.shape[-2:])
@@ -35,7 +35,32 @@ class Layout:
     @property
     def counts(self) -> Floats:
         """The sample counts as rows by columns."""
-        return self.strata.sum(axis=0)
+        return self.strata.sum(axis=0) if self.given else self.strata[0]
+
+    @cached_property
+    def totals(self) -> tuple[Floats, Floats]:
+        """The totals of the rows and those of the columns, each as strata by levels."""
+        return self.strata.sum(axis=2), self.strata.sum(axis=1)
+
+    @cached_property
+    def is_full(self) -> bool:
+        """Whether each stratum has two or more rows and columns, and none of them is empty."""
+        if min(self.strata.shape[1:]) < 2:
+            return False
+        return _has_no_zero(self.strata) or all(map(_has_no_zero, self.totals))
+
+    @property
+    def informative(self) -> Mask:
+        """The strata whose margins do not fix their cells."""
+        if self.is_full:
+            return np.ones(len(self.strata), dtype=bool)
+        rows, columns = ((totals > 0).sum(axis=1) for totals in self.totals)
+        return np.asarray((rows > 1) & (columns > 1))
+
+    @property
+    def informative_strata(self) -> Floats:
+        """The sample counts of those strata."""
+        return self.strata if self.is_full else self.strata[self.informative]
 
     @property
     def stratum_names(self) -> list[str]:
@@ -47,10 +72,12 @@ class Layout:
 
     def noting(self, *notes: str) -> "Layout":
         """The same with further notes."""
-        return replace(self, notes=(*self.notes, *notes))
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
 
     def occupied(self, keep: int = 0) -> "Layout":
         """Without the empty levels of `x` and `y`; a variable with `keep` levels is left alone."""
+        if self.is_full:
+            return self
         layout = self
         for name, totals in (self.x, self.counts.sum(axis=1)), (self.y, self.counts.sum(axis=0)):
             if not totals.all() and len(totals) != keep:
@@ -71,9 +98,10 @@ class Layout:
 
     def noting_fixed_strata(self) -> "Layout":
         """The same with a note on the strata that carry no information."""
-        strata = self.strata
-        count = np.count_nonzero(strata[~informative(strata)].any(axis=(1, 2)))
-        if not count or not self.given:
+        if self.is_full or not self.given:
+            return self
+        count = np.count_nonzero(self.strata[~self.informative].any(axis=(1, 2)))
+        if not count:
             return self
         return self.noting(f"{count:,} of the strata add nothing, as their margins fix every cell")
 
@@ -90,8 +118,8 @@ class Layout:
         self.table.require_whole_counts(method)
         return self.complete(method)
 
-    def scored(self, name: str, scores: Scores) -> tuple[Floats, list[str]]:
-        """A variable's scores, 1, 2, ... unless given, and notes that state them."""
+    def scored(self, name: str, scores: Scores) -> tuple[Floats, str]:
+        """A variable's scores up to scale, 1, 2, ... unless given, and a note that states them."""
         labels = self.table.levels[name]
         if scores is not None and not isinstance(scores, Mapping):
             raise InputError(f"give scores by variable, such as {{{name!r}: [1, 2, ...]}}")
@@ -100,7 +128,7 @@ class Layout:
                 raise InputError(unknown_name("variable to score", other, (self.x, self.y)))
         if not scores or name not in scores:
             notes = self.table.require_order(name)
-            return np.arange(1.0, len(labels) + 1), [f"{notes[0]}, equally spaced"]
+            return np.arange(1.0, len(labels) + 1), f"{notes[0]}, equally spaced"
         try:
             values = np.asarray(scores[name], dtype=float)
         except (TypeError, ValueError):
@@ -110,7 +138,12 @@ class Layout:
         if len(labels) > 1 and not np.ptp(values):
             raise InputError(f"the scores of {name} are all equal")
         pairs = (f"{label} = {number(value)}" for label, value in zip(labels, values, strict=True))
-        return values, [f"scores of {name}: {listing(pairs, 30)}"]
+        note = f"scores of {name}: {listing(pairs, 30)}"
+        return (values - values.min()) / (np.ptp(values) or 1), note  # no power of these overflows
+
+
+def _has_no_zero(values: Floats) -> bool:
+    return np.count_nonzero(values) == values.size
 
 
 def lay_out(table: Table, x: str | None, y: str | None, given: Names | None = ()) -> Layout:
@@ -119,9 +152,10 @@ def lay_out(table: Table, x: str | None, y: str | None, given: Names | None = ()
     `given=None` stands for all the others.
     """
     check_table(table)
-    held = [table.variables[axis] for axis in table.axes(given or ())]
+    held = [table.variables[axis] for axis in table.axes(given)] if given else []
     named = [name for name in (x, y) if name is not None]
-    table.axes([*held, *named])
+    if named:
+        table.axes([*held, *named])
     others = [name for name in table.variables if name not in (*held, *named)]
     if len(named) + len(others) < 2:
         raise InputError("two variables are needed, besides any that are given")

@@ -29,8 +29,15 @@ class Square:
     ordered: bool
 
     @property
+    def is_aligned(self) -> bool:
+        """Whether both variables have just the common levels, in their order."""
+        return all(labels == self.labels for labels in self.layout.table.levels.values())
+
+    @property
     def counts(self) -> Floats:
         """The sample counts with the agreements on the diagonal."""
+        if self.is_aligned:
+            return self.layout.counts
         check_array((len(self.labels),) * 2)
         counts = np.zeros((len(self.labels),) * 2)
         counts[np.ix_(self.rows, self.columns)] = self.layout.counts
@@ -51,6 +58,9 @@ def square(table: Table, x: str | None = None, y: str | None = None) -> Square:
 def common_scale(table: Table) -> tuple[tuple[str, ...], list[Integers], bool, list[str]]:
     """The levels of all variables, their places there, whether they have an order, and notes."""
     scales = list(table.levels.values())
+    if len(set(scales)) == 1:
+        ordered = any(map(table.is_ordered, table.variables))
+        return scales[0], [np.arange(len(scales[0]))] * len(scales), ordered, []
     known = [labels for name, labels in table.levels.items() if table.is_ordered(name)]
     widest = max([*known, *scales], key=len)
     union = tuple(dict.fromkeys([*widest, *(label for labels in scales for label in labels)]))

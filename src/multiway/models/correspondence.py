@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress, product
+from itertools import compress, product, repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -106,23 +106,16 @@ class Correspondence(Result):
         return f"Correspondence analysis of {in_words(p.variable for p in self.points)}"
 
     def summary(self) -> Summary:
-        shown = zip(self.inertias[:_MOST_DIMENSIONS_PRINTED], self.shares, strict=False)
+        shown = np.array([self.inertias, self.shares]).T[:_MOST_DIMENSIONS_PRINTED].tolist()
         inertias = [
             [str(dimension), number(inertia), f"{share:.1%}"]
             for dimension, (inertia, share) in enumerate(shown, 1)
         ]
-        scale = self.scale("principal")[:2]
-        places = [
-            [points.variable, label, f"{mass:.3f}", *(f"{x:z.3f}" for x in row[:2] * scale)]
-            for points in self.points
-            for label, mass, row in zip(points.labels, points.masses, points.standard, strict=True)
-        ]
-        header = ["", "", "mass", *(f"dimension {d + 1}" for d in range(len(scale)))]
         parts: list[str | Grid] = [f"total inertia {number(self.total_inertia)}"]
         if inertias:
             parts.append(Grid([["dimension", "inertia", "share"]], inertias))
-            if len(places) <= _MOST_POINTS_PRINTED:
-                parts.append(Grid([header], places, 2, "Principal coordinates"))
+            if sum(len(points.labels) for points in self.points) <= _MOST_POINTS_PRINTED:
+                parts.append(self._map_grid())
         return Summary(self.title, parts, self.notes)
 
     def to_dict(self) -> dict[str, Any]:
@@ -137,6 +130,17 @@ class Correspondence(Result):
             for points in self.points
         }
         return super().to_dict() | plain({"points": points, "shares": self.shares})
+
+    def _map_grid(self) -> Grid:
+        """The masses, and the principal coordinates on the first two dimensions."""
+        scale = np.sqrt(self.inertias[:2])
+        rows: list[tuple[str, ...]] = []
+        for points in self.points:
+            columns = [points.masses.tolist(), *(points.standard[:, :2] * scale).T.tolist()]
+            texts = ([f"{value:z.3f}" for value in column] for column in columns)
+            rows += zip(repeat(points.variable), points.labels, *texts)
+        header = ["", "", "mass", *(f"dimension {d + 1}" for d in range(len(scale)))]
+        return Grid([header], rows, 2, "Principal coordinates")
 
     @property
     def _standard(self) -> Floats:
@@ -194,7 +198,7 @@ def correspondence(
     if rows is None and columns is None:
         if len(table.variables) > 2:
             return _multiple(table)
-        rows = table.variables[0]
+        return _simple(table, table.variables[:1], table.variables[1:])
     down, across = (
         [table.variables[axis] for axis in table.axes(side or ())] for side in (rows, columns)
     )
@@ -227,12 +231,13 @@ def _simple(table: Table, down: Sequence[str], across: Sequence[str]) -> Corresp
         for side in (down, across)
     }
     shares = table.counts.reshape(sizes) / table.total
-    seen = [shares.sum(axis=1) > 0, shares.sum(axis=0) > 0]
-    shares = shares[np.ix_(*seen)]
     masses = [shares.sum(axis=1), shares.sum(axis=0)]
-    expected = np.outer(*masses)
+    seen = [mass > 0 for mass in masses]
+    if not (seen[0].all() and seen[1].all()):
+        shares, masses = shares[np.ix_(*seen)], [mass[mass > 0] for mass in masses]
+    expected = masses[0][:, None] * masses[1]
     left, singular, right = np.linalg.svd((shares - expected) / np.sqrt(expected), False)
-    kept = min(min(shares.shape) - 1, int((singular**2 > _NO_INERTIA).sum()))
+    kept = min(min(shares.shape) - 1, int(np.count_nonzero(singular**2 > _NO_INERTIA)))
     signs = first_negative(left[:, :kept])
     points = tuple(
         Points(name, _chosen(labels, mask), mass, vectors[:, :kept] * signs / mass[:, None] ** 0.5)
@@ -297,7 +302,7 @@ def _burt_table(table: Table) -> Floats:
 
 
 def _chosen(labels: Sequence[str], mask: Mask) -> tuple[str, ...]:
-    return tuple(compress(labels, mask))
+    return tuple(compress(labels, mask.tolist()))
 
 
 def _notes(

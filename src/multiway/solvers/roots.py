@@ -1,5 +1,6 @@
 """Roots of monotone equations: many at once, or one that is costly to evaluate."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import pairwise
@@ -10,6 +11,7 @@ from multiway.arrays import Floats, Mask
 from multiway.errors import ConvergenceError
 
 _MOST_STRIDES = 200
+_GRID = 2**46
 
 
 def bisect(inside: Callable[[Floats], Mask], start: Floats, end: Floats) -> Floats:
@@ -20,6 +22,15 @@ def bisect(inside: Callable[[Floats], Mask], start: Floats, end: Floats) -> Floa
             holds = inside(middle)
             start, end = np.where(holds, middle, start), np.where(holds, end, middle)
     return (start + end) / 2
+
+
+def bisect_one(outside: Callable[[float], bool], start: float, end: float) -> float:
+    """The one point where `outside` begins to hold, to 14 digits of the way from `start` to `end`.
+
+    For a cheap test this is done long before `scipy.optimize` could be imported.
+    """
+    step = (end - start) / _GRID
+    return start + step * bisect_left(range(_GRID), True, key=lambda k: outside(start + step * k))
 
 
 def first_root(

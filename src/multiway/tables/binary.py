@@ -1,6 +1,6 @@
 """Variables coded 1/0, yes/no or true/false, in any letter case."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import compress
 
 import numpy as np
@@ -24,6 +24,23 @@ def truth(label: str) -> bool | None:
 def affirmative(labels: Iterable[str]) -> str | None:
     """The level called yes, true or 1, if there is one."""
     return next((label for label in labels if truth(label)), None)
+
+
+def default_event(labels: Sequence[str]) -> str:
+    """The level that a model of a binary response is about: yes, true or 1, else the last."""
+    return affirmative(labels) or labels[-1]
+
+
+def default_comparison(rows: Sequence[str], columns: Sequence[str]) -> tuple[str, str]:
+    """The exposed row and the event's column of a 2×2 table.
+
+    Each is the level that says yes. A variable without one follows the other's place, so that the
+    odds ratio is still ad/bc, as in a logit model. If neither has one, both are the first.
+    """
+    exposed = affirmative(rows) if None not in map(truth, rows) else None  # groups 1, 2 say nothing
+    event = affirmative(columns)
+    place = columns.index(event) if event else rows.index(exposed) if exposed else 0
+    return exposed or rows[place], columns[place]
 
 
 def without_spare_levels(table: Table, variables: Iterable[str]) -> Table:

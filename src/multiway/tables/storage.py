@@ -43,6 +43,10 @@ class Storage(ABC):
         """The (weighted) counts of the complete records."""
         return self.listed().dense()
 
+    def cells(self) -> tuple[Integers, Floats]:
+        """The non-empty cells, as variables by cells, and their (weighted) counts."""
+        return self.listed().complete().distinct()
+
     def at(self, codes: Integers) -> Floats:
         """The counts of some cells, given as variables by cells."""
         return self.dense()[tuple(codes)]
@@ -89,6 +93,10 @@ class Dense(Storage):
 
     def dense(self) -> Floats:
         return self._counts
+
+    def cells(self) -> tuple[Integers, Floats]:
+        rows = self.listed()
+        return rows.codes, rows.frequencies
 
     def recode(self, axis: int, new_codes: Integers) -> "Dense":
         by_level = np.moveaxis(self._counts, axis, 0)

@@ -171,7 +171,9 @@ class Table(Summarised):
 
     def is_ordered(self, variable: str) -> bool:
         """Whether the order of a variable's levels is known. Two levels always count as ordered."""
-        return self.shape[self.axes(variable)[0]] < 3 or variable not in self._unordered
+        if variable in self._levels and variable not in self._unordered:
+            return True
+        return self.shape[self.axes(variable)[0]] < 3
 
     def require_order(self, *variables: str) -> list[str]:
         """Refuse variables whose order is unknown; otherwise give notes that state the order."""
@@ -195,7 +197,7 @@ class Table(Summarised):
 
     def cells(self) -> tuple[Integers, Floats]:
         """The non-empty cells, as codes (variables by cells), and their `sample_counts`."""
-        codes, counts = self._storage.listed().complete().distinct()
+        codes, counts = self._storage.cells()
         return codes, counts * (self.n / self.total) if self.weighted and self.n else counts
 
     def margin(self, *variables: str | Sequence[str]) -> "Table":

@@ -83,16 +83,18 @@ def odds_ratio_plot(
     """
     layout, ratios = _stratum_ratios(source, variables, by, level, MAX_ROWS - 1)
     table, x, y = layout.table, layout.x, layout.y
+    (first, second), event = table.levels[x], table.levels[y][0]
     pooled, fitted = [], None
     if len(ratios.names) > 1:
-        common = odds_ratio(table, x, y, given=layout.given, level=level)
+        common = odds_ratio(
+            table, x, y, given=layout.given, event=event, exposed=first, level=level
+        )
         pooled = [replace(common, name="Mantel-Haenszel")]
     if isinstance(source, Fit):
         expected = source.fitted.margin(table.variables).select(table.levels).counts
         a, b, c, d = expected.reshape(-1, 4).T
         with np.errstate(divide="ignore", invalid="ignore"):
             fitted = a * d / (b * c)
-    (first, second), event = table.levels[x], table.levels[y][0]
     heading = f"Odds of {y} = {event}, for {x} = {first} against {second}"
     return estimates_plot(
         replace(ratios, title=heading if title is None else title),

@@ -14,7 +14,6 @@ from multiway.inference.p_values.reference import ALTERNATIVES, Null
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.exact.fourfold import informative
 from multiway.solvers.exact.noncentral import TIES, ConditionalSum
 from multiway.solvers.exact.surprise import (
     hypergeometric_surprise,
@@ -64,7 +63,7 @@ def fisher_exact(
     name = f"Exact test of {layout}" if layout.given else f"Fisher's exact test of {layout}"
     if alternative != "two-sided":
         name += f", against an odds ratio {alternative} than 1"
-    strata, notes = layout.strata[informative(layout.strata)], layout.noting_fixed_strata().notes
+    strata, notes = layout.informative_strata, layout.noting_fixed_strata().notes
     exact = "exact mid-p" if mid_p else "exact"
     if not len(strata):
         notes = (*notes, "the margins fix every cell")

@@ -11,20 +11,25 @@ from multiway.arrays import Floats, Mask
 from multiway.errors import LimitError, check_choice
 from multiway.inference.delta import check_contrasts, wald_test
 from multiway.inference.layout import Layout, Names, lay_out
-from multiway.inference.measures.measure_functions import mantel_haenszel
 from multiway.inference.p_values.monte_carlo import Simulation, run_simulation
 from multiway.inference.p_values.reference import Null, Reference, untestable
-from multiway.inference.p_values.trust import trusts_chi_squared
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.exact.fourfold import SIGNS, departure, fitted_fourfold, informative
-from multiway.solvers.exact.noncentral import ConditionalSum
-from multiway.solvers.exact.surprise import table_surprise
+from multiway.solvers.exact.fourfold import SIGNS, Cells, departure, fourfold_cells, pooled_effect
+from multiway.solvers.exact.given_sum import GivenSum
+from multiway.solvers.exact.surprise import cell_surprise
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table
 
 _FIXED = "the margins and the common odds ratio leave nothing to test"
+_CACHED = 2**13  # cells whose temporaries stay in the cache
+
+# When chi-squared holds its level; `benchmarks/studies/classical_level.py` checks the rule.
+_LEAST_VARIANCE = 1.25  # that of a stratum with 5 in each cell
+_LARGEST_SHIFT = 0.06  # in standard deviations: it moves a 5% test to about 5.7%
+_BRESLOW_DAY_BIAS = 1 / 16
+_WOOLF_BIAS = 1 / 8
 
 
 def breslow_day(
@@ -46,12 +51,18 @@ def breslow_day(
         tarone: whether to apply Tarone's adjustment, without which the statistic is too large.
         method: "auto", "chi-squared" or "simulate".
     """
-    layout, used = _strata(table, x, y, given)
+    layout = _strata(table, x, y, given)
     name = f"Breslow-Day{'-Tarone' * tarone} test of equal odds ratios of {layout}"
     reference = Reference(layout.table, method, Simulation(samples, seed, executor))
     if layout.table.weighted:
-        return _design_based(name, layout, used)
-    return _test(name, layout, used, used, partial(_breslow_day, tarone), reference)
+        return _design_based(name, layout)
+    cells = fourfold_cells(layout.informative_strata)
+    if (fit := _common_fit(cells)) is None:
+        return untestable(name, (*layout.notes, _FIXED))
+    statistic, df = float(_breslow_day(tarone, *fit)), len(cells[0]) - 1
+    draw = partial(_draw, GivenSum(cells), partial(_refitted_breslow_day, tarone))
+    null = Null(statistic, df, _trusted(fit[1], _BRESLOW_DAY_BIAS), draw, _cost(cells))
+    return reference.test(name, null, layout.notes)
 
 
 def woolf(
@@ -69,13 +80,18 @@ def woolf(
 
     The options are those of `breslow_day`.
     """
-    layout, used = _strata(table, x, y, given)
+    layout = _strata(table, x, y, given)
     name = f"Woolf's test of equal odds ratios of {layout}"
     reference = Reference(layout.table, method, Simulation(samples, seed, executor))
     if layout.table.weighted:
-        return _design_based(name, layout, used)
-    layout, weighed = _without_zeros(layout, used)
-    return _test(name, layout, used, weighed, _woolf, reference)
+        return _design_based(name, layout)
+    layout, weighed = _without_zeros(layout)
+    cells, df = fourfold_cells(layout.informative_strata), np.count_nonzero(weighed) - 1
+    if df < 1 or (fit := _common_fit(cells)) is None:
+        return untestable(name, (*layout.notes, _FIXED))
+    trusted, draw = _trusted(fit[1], _WOOLF_BIAS), partial(_draw, GivenSum(cells), _woolf)
+    null = Null(float(_woolf(cells)), int(df), trusted, draw, _cost(cells))
+    return reference.test(name, null, layout.notes)
 
 
 def zelen(
@@ -100,12 +116,14 @@ def zelen(
 
     check_choice("method", method, ("auto", "exact", "simulate"))
     simulation = Simulation(samples, seed, executor)
-    layout, used = _strata(table, x, y, given)
-    strata, notes = layout.exact("Zelen's test").strata[used], layout.notes
+    layout = _strata(table, x, y, given)
+    strata, notes = layout.exact("Zelen's test").informative_strata, layout.notes
     name = f"Zelen's test of equal odds ratios of {layout}"
-    if not 0 < _common_odds_ratio(strata) < math.inf or len(strata) < 2:
+    cells = fourfold_cells(strata)
+    if _common_fit(cells) is None:
         return Test(name, 1.0, None, PValue(1.0, "exact"), None, (*notes, _FIXED))
-    distribution = ConditionalSum(strata)
+    sampler = GivenSum(cells)
+    distribution = sampler.distribution
     tilt = distribution.log_odds_ratio
     surprise = -log_conditional_probability(distribution, strata, tilt)
     p = None
@@ -117,90 +135,95 @@ def zelen(
                 raise
             notes = (*notes, "too much work to enumerate; method='exact' insists")
     if p is None:
-        statistic = partial(_surprise, fitted_fourfold(strata, math.exp(tilt)))
-        draw = partial(_draw, distribution, statistic)
-        observed = float(statistic(strata))
-        p = run_simulation(draw, observed, _cost(strata), simulation, Null.scheme)
+        gaps, _ = departure(cells, math.exp(tilt))
+        statistic = partial(_surprise, _moved(cells, -gaps))
+        draw, observed = partial(_draw, sampler, statistic), float(statistic(cells))
+        p = run_simulation(draw, observed, _cost(cells), simulation, Null.scheme)
     return Test(name, math.exp(-surprise), None, p, None, notes)
 
 
-def _strata(table: Table, x: str | None, y: str | None, given: Names | None) -> tuple[Layout, Mask]:
+def _strata(table: Table, x: str | None, y: str | None, given: Names | None) -> Layout:
     method = "a test of equal odds ratios"
-    layout = lay_out(table, x, y, given).fourfold(method).complete(method).noting_fixed_strata()
-    return layout, informative(layout.strata)
+    return lay_out(table, x, y, given).fourfold(method).complete(method).noting_fixed_strata()
 
 
-def _without_zeros(layout: Layout, used: Mask) -> tuple[Layout, Mask]:
+def _without_zeros(layout: Layout) -> tuple[Layout, Mask]:
     positive = np.asarray(layout.strata.all(axis=(1, 2)))
-    if count := np.count_nonzero(used & ~positive):
+    if count := np.count_nonzero(layout.informative & ~positive):
         layout = layout.noting(f"{count:,} of the strata have a zero cell, and so no weight")
     return layout, positive
 
 
-def _common_odds_ratio(strata: Floats) -> Floats:
-    return mantel_haenszel(strata, "odds_ratio").value
+def _common_fit(cells: Cells) -> tuple[Floats, Floats] | None:
+    """Each stratum's departure from the common odds ratio, if there is anything to test."""
+    if len(cells[0]) < 2:
+        return None
+    common = float(pooled_effect("odds_ratio", cells))
+    return departure(cells, common) if 0 < common < math.inf else None
 
 
-def _cost(strata: Floats) -> float:
-    return len(strata) * (4 + math.sqrt(len(strata)) / 4)
+def _trusted(variances: Floats, bias: float) -> bool:
+    """Whether chi-squared holds. Each stratum moves the mean by up to `bias` over its variance."""
+    df, inverses = len(variances) - 1, 1 / variances
+    coarse = np.count_nonzero(variances < (_LEAST_VARIANCE if df > 2 else 2 * _LEAST_VARIANCE))
+    return bool(coarse <= df / 10 and bias * inverses.sum() <= _LARGEST_SHIFT * math.sqrt(2 * df))
 
 
-def _test(
-    name: str,
-    layout: Layout,
-    used: Mask,
-    weighed: Mask,
-    statistic: Callable[[Floats], Floats],
-    reference: Reference,
-) -> Test:
-    strata, df = layout.strata[used], int(weighed.sum()) - 1
-    if df < 1 or not 0 < (common := float(_common_odds_ratio(strata))) < math.inf:
-        return untestable(name, (*layout.notes, _FIXED))
-    trusted = trusts_chi_squared(fitted_fourfold(strata, common), df)
-    draw = partial(_draw, ConditionalSum(strata), statistic)
-    null = Null(float(statistic(strata)), df, trusted, draw, _cost(strata))
-    return reference.test(name, null, layout.notes)
+def _cost(cells: Cells) -> float:
+    return len(cells[0]) * (1 + math.sqrt(len(cells[0])) / 8)
+
+
+def _moved(cells: Cells, moves: Floats) -> Cells:
+    a, b, c, d = cells
+    return a + moves, b - moves, c - moves, d + moves
 
 
 def _draw(
-    distribution: ConditionalSum,
-    statistic: Callable[[Floats], Floats],
-    rng: np.random.Generator,
-    size: int,
+    sampler: GivenSum, statistic: Callable[[Cells], Floats], rng: np.random.Generator, size: int
 ) -> Floats:
-    return statistic(distribution.draw_given_sum(rng, size))
+    moves = sampler.moves(rng, size)
+    parts = np.array_split(moves, min(moves.size // _CACHED + 1, size))
+    return np.concatenate([statistic(_moved(sampler.cells, part)) for part in parts])
 
 
-def _surprise(fitted: Floats, strata: Floats) -> Floats:
-    return table_surprise(strata, fitted).sum(axis=-1)
+def _surprise(fitted: Cells, cells: Cells) -> Floats:
+    # Any positive means order the tables alike, if their odds ratios are equal.
+    return np.sum(
+        [cell_surprise(*pair).sum(axis=-1) for pair in zip(cells, fitted, strict=True)], 0
+    )
 
 
-def _breslow_day(tarone: bool, strata: Floats) -> Floats:
-    fitted = fitted_fourfold(strata, _common_odds_ratio(strata)[..., None])
-    gaps, variances = departure(strata, fitted), 1 / (1 / fitted).sum(axis=(-2, -1))
+def _refitted_breslow_day(tarone: bool, cells: Cells) -> Floats:
+    return _breslow_day(tarone, *departure(cells, pooled_effect("odds_ratio", cells)[:, None]))
+
+
+def _breslow_day(tarone: bool, gaps: Floats, variances: Floats) -> Floats:
     if tarone:
-        gaps -= variances * gaps.sum(axis=-1, keepdims=True) / variances.sum(-1, keepdims=True)
-    return (gaps**2 / variances).sum(axis=-1)
+        gaps = gaps - variances * (gaps.sum(axis=-1) / variances.sum(axis=-1))[..., None]
+    return np.vecdot(gaps, gaps / variances)
 
 
-def _log_odds_ratios(strata: Floats) -> Floats:
-    return (np.log(np.where(strata > 0, strata, 1)) * SIGNS).sum(axis=(-2, -1))
+def _log_odds_ratios(cells: Cells) -> tuple[Floats, Floats]:
+    """The logarithms and their weights; both are 0 in a stratum with a zero cell."""
+    a, b, c, d = cells
+    direct, crossed = a * d, b * c
+    product = direct * crossed
+    lacking = product == 0
+    weights = product / ((a + d) * crossed + (b + c) * direct + lacking)
+    return np.log((direct + lacking) / (crossed + lacking)) * ~lacking, weights
 
 
-def _woolf(strata: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        weights = 1 / (1 / strata).sum(axis=(-2, -1))
-    logs = _log_odds_ratios(strata)
-    mean = ratio((weights * logs).sum(axis=-1), weights.sum(axis=-1))
-    return (weights * (logs - mean[..., None]) ** 2).sum(axis=-1)
+def _woolf(cells: Cells) -> Floats:
+    logs, weights = _log_odds_ratios(cells)
+    mean = ratio(np.vecdot(weights, logs), weights.sum(axis=-1))
+    return np.vecdot(weights, (logs - mean[..., None]) ** 2)
 
 
-def _design_based(name: str, layout: Layout, used: Mask) -> Test:
-    layout, positive = _without_zeros(layout, used)
+def _design_based(name: str, layout: Layout) -> Test:
+    layout, positive = _without_zeros(layout)
     strata = layout.strata
     check_contrasts(len(strata), layout.table)
     differences = np.diff(np.eye(len(strata))[positive], axis=0)
     gradient = np.einsum("kab,lk->kabl", ratio(SIGNS, strata), differences)
-    return wald_test(
-        name, layout.table, differences @ _log_odds_ratios(strata), gradient, layout.notes
-    )
+    logs, _ = _log_odds_ratios(fourfold_cells(strata))
+    return wald_test(name, layout.table, differences @ logs, gradient, layout.notes)

@@ -14,6 +14,7 @@ from multiway.arrays import Floats
 from multiway.errors import UnsupportedError
 from multiway.inference.delta import whitener
 from multiway.solvers.constraints.marginal_dual import shrinkage
+from multiway.solvers.exact.coins import heads
 from multiway.solvers.margins import ratio
 
 _FEWEST_EVENTS = 20
@@ -153,9 +154,7 @@ class PairedItems(ItemSample):
         return self.null_covariance - means[:, :, None] * means[:, None] / self.n
 
     def shuffled(self, rng: np.random.Generator, size: int) -> Floats:
-        return rng.binomial(self.totals.astype(np.int64), 0.5, (size, len(self.totals))).astype(
-            float
-        )
+        return heads(self.totals, size, rng)
 
     def cost(self, name: str) -> float:
         return super().cost("pooled" if name == "wald" else name)

@@ -1,16 +1,16 @@
 """Tests for the same subjects classified twice or more on one scale."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import betainc, chdtri
 
 from multiway.arrays import Floats, Integers
 from multiway.errors import InputError, UnsupportedError, listing
-from multiway.inference.delta import MAX_CONTRASTS, check_contrasts, wald_test, whitener
+from multiway.inference.delta import MAX_CONTRASTS, check_contrasts, wald_test
 from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.inference.p_values.reference import Null, Reference, untestable
 from multiway.inference.p_values.trust import trusts_chi_squared
@@ -18,6 +18,8 @@ from multiway.inference.square import Square, common_scale, square
 from multiway.limits import check_array, check_limit
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
+from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.exact.coins import heads
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.binary import without_spare_levels
 from multiway.tables.table import Table, check_table
@@ -25,6 +27,8 @@ from multiway.tables.table import Table, check_table
 _SWAPPING = "simulated by swapping within pairs"
 _NO_CHANGE = "no subject's answers differ"
 _HIGHEST_LEVEL = 0.055  # of Bhapkar's chi-squared test at a nominal 5%
+_RANK_TOLERANCE = 1e-14  # for each level
+_FEWEST_CHANGES = 10  # in a pair of levels, as a harmonic mean, for Bowker's chi-squared
 
 
 def mcnemar(
@@ -48,7 +52,8 @@ def mcnemar(
     """
     changes = _Changes(square(table, x, y))
     layout = changes.layout
-    binary = np.count_nonzero(changes.counts.sum(axis=0) + changes.counts.sum(axis=1)) < 3
+    counts = changes.counts
+    binary = len(counts) < 3 or np.count_nonzero(counts.sum(axis=0) + counts.sum(axis=1)) < 3
     name = f"McNemar's test of {layout}" if binary else f"Bowker's test of symmetry of {layout}"
     reference = Reference(layout.table, method, Simulation(samples, seed, executor))
     if correction and (layout.table.weighted or not binary):
@@ -58,18 +63,18 @@ def mcnemar(
         return untestable(name, (*layout.notes, _NO_CHANGE))
     if layout.table.weighted:
         return changes.design_based(name, np.eye(changes.checked(df)))
-    gaps = np.maximum(np.abs(changes.excess) - correction, 0)
-    null = Null(
-        float(_bowker(changes.totals, changes.excess)),
-        df,
-        trusts_chi_squared(np.repeat(changes.totals / 2, 2), df),
-        partial(_swapped, changes.totals, partial(_bowker, changes.totals)),
-        2 * df,
-        _SWAPPING,
-        changes.sign_test if df == 1 else None,
+    weights = 1 / changes.totals
+    statistic = partial(_bowker, weights)
+    # The mean is always df, and the variance falls short of chi-squared's by the mean weight.
+    # With few df the statistic is also coarse.
+    trusted = (
+        weights.sum() <= df / _FEWEST_CHANGES if df > 2 else weights.max() <= 0.5 / _FEWEST_CHANGES
     )
-    notes = (*layout.notes, *["corrected for continuity"] * correction)
-    return reference.test(name, null, notes, float(_bowker(changes.totals, gaps)))
+    null = changes.null(statistic, float(statistic(changes.excess)), df, bool(trusted))
+    if not correction:
+        return reference.test(name, null, layout.notes)
+    corrected = float(statistic(np.maximum(np.abs(changes.excess) - 1, 0)))
+    return reference.test(name, null, (*layout.notes, "corrected for continuity"), corrected)
 
 
 bowker = mcnemar
@@ -114,9 +119,24 @@ class _Changes:
         zeros = self.layout.table.structural_zeros
         if zeros is not None and (zeros & (paired.rows[:, None] != paired.columns)).any():
             raise UnsupportedError("a paired test allows structural zeros only on the diagonal")
-        self.low, self.high = np.nonzero(np.triu(self.counts + self.counts.T, 1))
+        levels = np.arange(len(self.counts))
+        self.low, self.high = ((self.counts + self.counts.T) * (levels[:, None] < levels)).nonzero()
         up, down = self.counts[self.low, self.high], self.counts[self.high, self.low]
         self.totals, self.excess = up + down, up - down
+
+    @cached_property
+    def moves(self) -> Floats:
+        """Pairs by levels: what a pair's excess adds to each level's row less its column."""
+        size = len(self.counts)
+        check_array((len(self.totals), size))
+        return np.eye(size)[self.low] - np.eye(size)[self.high]
+
+    def null(
+        self, statistic: Callable[[Floats], Floats], observed: float, df: int, trusted: bool
+    ) -> Null:
+        """That of a statistic of the excesses, when the answers within pairs are swapped."""
+        draw, exact = partial(_swapped, self.totals, statistic), self.sign_test if df == 1 else None
+        return Null(observed, df, trusted, draw, 2 * len(self.totals), _SWAPPING, exact)
 
     def sign_test(self) -> float:
         total, fewer = self.totals[0], (self.totals[0] - abs(self.excess[0])) / 2
@@ -136,52 +156,62 @@ class _Changes:
         return wald_test(name, layout.table, self.excess @ contrasts, by_cell, layout.notes)
 
 
-def _bowker(totals: Floats, excess: Floats) -> Floats:
-    return (excess**2 / totals).sum(axis=-1)
+def _bowker(weights: Floats, excess: Floats) -> Floats:
+    return (excess * excess).dot(weights)
 
 
-def _squared_length(standardise: Floats, excess: Floats) -> Floats:
-    return np.square(excess @ standardise).sum(axis=-1)
+def _score(changes: _Changes, variance: Cholesky, excess: Floats) -> Floats:
+    net = excess @ changes.moves
+    return np.vecdot(net, variance.solve(net.T).T)
 
 
 def _swapped(
-    totals: Floats, statistic: "partial[Floats]", rng: np.random.Generator, size: int
+    totals: Floats, statistic: Callable[[Floats], Floats], rng: np.random.Generator, size: int
 ) -> Floats:
-    return statistic(2 * rng.binomial(totals.astype(np.int64), 0.5, (size, len(totals))) - totals)
+    return statistic(2 * heads(totals, size, rng) - totals)
 
 
 def _margin_test(paired: Square, wald: bool, method: str, simulation: Simulation) -> Test:
     changes = _Changes(paired)
-    layout, totals, size = changes.layout, changes.totals, len(paired.labels)
+    layout, low, high = changes.layout, changes.low, changes.high
     name = f"{'Bhapkar' if wald else 'Stuart-Maxwell'} test of equal margins of {layout}"
     reference = Reference(layout.table, method, simulation)
-    if not len(totals):
+    if not len(low):
         return untestable(name, (*layout.notes, _NO_CHANGE))
-    check_array((len(totals), changes.checked(size)))
-    moves = np.eye(size)[changes.low] - np.eye(size)[changes.high]
-    traffic = totals @ np.abs(moves)
-    moves = np.delete(moves, traffic.argmax(), axis=1)
+    size = changes.checked(len(paired.labels))
+    variance = np.zeros((size, size))
+    variance[low, high] = variance[high, low] = -changes.totals
+    traffic = -variance.sum(axis=0)
     if layout.table.weighted:
-        return changes.design_based(name, moves)
-    standardise = moves @ whitener(moves.T * totals @ moves)
-    df, n = standardise.shape[1], layout.table.n
-    score = float(_squared_length(standardise, changes.excess))
-    trusted = trusts_chi_squared(np.repeat(traffic / 2, 2), df)
+        return changes.design_based(name, np.delete(changes.moves, traffic.argmax(), axis=1))
+    variance.flat[:: size + 1] = traffic
+    # The other levels settle the busiest one, whose variance might drown theirs in rounding.
+    busiest = traffic.argmax()
+    variance[busiest] = variance[:, busiest] = 0
+    factor, n = Cholesky(variance, _RANK_TOLERANCE * size), layout.table.n
+    net = np.bincount(low, changes.excess, size) - np.bincount(high, changes.excess, size)
+    df, score = factor.rank, float(net.dot(factor.solve(net)))
+    trusted = trusts_chi_squared(traffic / 2, df, shares=2.0)
+    null = changes.null(partial(_score, changes, factor), score, df, trusted)
     shown = score
     if wald:
         shown = score / (1 - score / n) if score < n * (1 - 1e-12) else np.inf
-        critical = chdtri(df, 0.05)
-        trusted &= (chi_squared_tail(critical / (1 + critical / n), df) or 0) <= _HIGHEST_LEVEL
-    draw = partial(_swapped, totals, partial(_squared_length, standardise))
-    exact = changes.sign_test if df == 1 else None
-    null = Null(score, df, trusted, draw, 2 * len(totals), _SWAPPING, exact)
     test = reference.test(name, null, layout.notes, shown)
+    if method != "auto":
+        return test
+    tail = chi_squared_tail(score, df) or 0
+    if trusted and wald and not _trusts_wald(df, n):
+        return replace(test, p=PValue(tail, "score chi-squared"))
     # Swapping assumes symmetry, and is too bold where equal margins come from moves in a circle.
-    if method == "auto" and test.p_error is not None:
-        tail = chi_squared_tail(score, df) or 0
-        if tail > (test.p_value or 0):
-            return replace(test, p=PValue(tail, "score chi-squared, being above the simulated"))
+    if test.p_error is not None and tail > (test.p_value or 0):
+        return replace(test, p=PValue(tail, "score chi-squared, being above the simulated"))
     return test
+
+
+def _trusts_wald(df: int, n: float) -> bool:
+    """Whether chi-squared holds for Bhapkar's statistic, if it does for the smaller score one."""
+    critical = chdtri(df, 0.05)
+    return (chi_squared_tail(critical / (1 + critical / n), df) or 0) <= _HIGHEST_LEVEL
 
 
 def cochran_q(
@@ -212,27 +242,26 @@ def cochran_q(
     name, notes = f"Cochran's Q for {listing(table.variables, 6)}", (*table.notes, *pairing)
     reference = Reference(table, method, Simulation(samples, seed, executor))
     codes, counts = table.cells()
-    answers = np.array(
-        [place.astype(np.int8)[row] for place, row in zip(places, codes, strict=True)]
-    )
+    # A variable's first level is either the first or the second of the common scale.
+    answers = codes.astype(np.int8) ^ np.array([place[:1] for place in places], dtype=np.int8)
     sums = answers.sum(axis=0)
-    mixed = (sums > 0) & (sums < items)
-    if not mixed.any():
+    counts = counts * (sums % items > 0)  # subjects who always give one answer tell nothing
+    if not counts.any():
         return untestable(name, (*notes, _NO_CHANGE))
-    totals = answers[:, mixed] @ counts[mixed]
+    totals = np.einsum("ic,c->i", answers, counts)
     if table.weighted:
         check_contrasts(items - 1, table)
         cells = np.indices(table.shape).reshape(items, -1)
         values = np.array([place[row] for place, row in zip(places, cells, strict=True)])
         return wald_test(name, table, np.diff(totals), np.diff(values, axis=0).T * 1.0, notes)
-    subjects = np.bincount(sums[mixed], counts[mixed], items)
+    subjects = np.bincount(sums, counts, items)[:items]
     positives = np.arange(items)
-    spread = float(subjects @ (positives * (items - positives))) / (items * (items - 1))
-    shares = [totals.mean(), subjects.sum() - totals.mean()]
+    spread = float(subjects.dot(positives * (items - positives))) / (items * (items - 1))
+    shares = [subjects.dot(positives) / items, subjects.dot(items - positives) / items]
     null = Null(
         float(_dispersion(totals, spread)),
         items - 1,
-        trusts_chi_squared(np.repeat(shares, items), items - 1),
+        trusts_chi_squared(shares, items - 1, shares=float(items)),
         partial(_shuffled, subjects.astype(np.int64), spread),
         items * items / 2,
         "simulated by shuffling within subjects",
@@ -241,7 +270,7 @@ def cochran_q(
 
 
 def _dispersion(totals: Floats, spread: float) -> Floats:
-    return np.square(totals - totals.mean(axis=0)).sum(axis=0) / spread
+    return np.square(totals - totals.sum(axis=0) / len(totals)).sum(axis=0) / spread
 
 
 def _shuffled(subjects: Integers, spread: float, rng: np.random.Generator, size: int) -> Floats:

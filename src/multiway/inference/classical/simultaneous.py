@@ -26,7 +26,7 @@ from multiway.results.test import Test, Tests
 from multiway.solvers.constraints.tangent import totals_by
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.tables.binary import affirmative, without_spare_levels
+from multiway.tables.binary import default_event, without_spare_levels
 from multiway.tables.storage import row_keys
 from multiway.tables.table import Table, check_complete, check_table
 from multiway.text import Grid, Summary, number, plural
@@ -181,7 +181,7 @@ class _Coding:
         chosen = []
         for item in items:
             labels, places = self._scale(item)
-            chosen.append(affirmative(labels) or labels[-1])
+            chosen.append(default_event(labels))
             self._events.append(
                 [(place == labels.index(chosen[-1])).astype(np.int8) for place in places]
             )

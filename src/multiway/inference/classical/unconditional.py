@@ -11,7 +11,6 @@ from multiway.inference.p_values.reference import ALTERNATIVES
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
-from multiway.solvers.exact.fourfold import informative
 from multiway.solvers.exact.noncentral import ConditionalSum
 from multiway.solvers.exact.two_binomials import Ordering, unconditional_p
 from multiway.tables.table import Table
@@ -59,9 +58,7 @@ def boschloo(
         return -np.logaddexp.accumulate(logs[::step])[::step]
 
     p = _p_value(layout, ordering)
-    fisher = (
-        ConditionalSum(layout.strata).p_value(side, False) if informative(layout.counts) else 1.0
-    )
+    fisher = ConditionalSum(layout.strata).p_value(side, False) if layout.is_full else 1.0
     p = min(2 * p, 1.0) if alternative == "two-sided" else p
     return _result("Boschloo's test", layout, alternative, fisher, p)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from multiway.arrays import Floats
+from multiway.solvers.exact.fourfold import QUOTIENTS
 from multiway.solvers.margins import ratio
 
 
@@ -166,25 +167,15 @@ def kappa(p: Floats, disagreement: Floats | None = None) -> Graded:
     return gain.over(chance)
 
 
-# With the cells numbered 0 1 / 2 3: the signed products of two cells above and below the line.
-_QUOTIENTS = {
-    "odds_ratio": ([(1, 0, 3)], [(1, 1, 2)]),
-    "risk_ratio": ([(1, 0, 2), (1, 0, 3)], [(1, 2, 0), (1, 2, 1)]),
-    "risk_difference": ([(1, 0, 3), (-1, 1, 2)], [(1, 0, 2), (1, 0, 3), (1, 1, 2), (1, 1, 3)]),
-}
-
-
 def mantel_haenszel(p: Floats, effect: str) -> Graded:
     """An effect pooled over 2×2 strata, (..., strata, 2, 2): first row, first column."""
     cells = p.reshape(*p.shape[:-2], 4)
     sizes = _rows(cells)
     shares = ratio(cells, sizes)
     sums = []
-    for products in _QUOTIENTS[effect]:
-        form = np.zeros((4, 4))
-        for sign, first, second in products:
-            form[first, second] = form[second, first] = sign / 2
-        slopes = shares @ form
+    # Each product is a quadratic form without squares, so pairs of unit cells give its matrix.
+    for form in QUOTIENTS[effect](*(np.eye(4)[:, None] + np.eye(4)).T):
+        slopes = shares @ form / 2
         per_record = _rows(slopes * shares)
         sums.append(Graded(_total(per_record * sizes), (2 * slopes - per_record).reshape(p.shape)))
     return sums[0].over(sums[1])
@@ -211,7 +202,7 @@ NOMINAL: dict[str, Measure] = {
 }
 ORDINAL: dict[str, Measure] = {"gamma": gamma, "tau_b": tau_b, "tau_c": tau_c, "somers_d": somers_d}
 FOURFOLD: dict[str, Measure] = {"phi": tau_b, "yule_q": gamma, "log_odds_ratio": log_odds_ratio}
-EFFECTS: dict[str, Measure] = {effect: partial(_crude, effect) for effect in _QUOTIENTS}
+EFFECTS: dict[str, Measure] = {effect: partial(_crude, effect) for effect in QUOTIENTS}
 
 
 def unsigned_phi(p: Floats) -> Graded:

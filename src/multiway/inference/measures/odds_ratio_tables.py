@@ -15,7 +15,7 @@ from multiway.inference.sampling import covariance, design_df
 from multiway.limits import check_array, check_limit
 from multiway.results.estimate import Estimates, wald_interval
 from multiway.solvers.constraints.splits import split_kinds, splits
-from multiway.solvers.exact.fourfold import SIGNS
+from multiway.solvers.exact.fourfold import SIGNS, fourfold_cells
 from multiway.solvers.margins import ratio
 from multiway.tables.table import Table
 
@@ -80,7 +80,7 @@ def odds_ratios(
         limits = np.exp(wald_interval(logs, errors, level, design_df(table)))
     else:
         method = "score"
-        limits = score_intervals.odds_ratio(pooled.reshape(-1, 2, 2), level)
+        limits = score_intervals.odds_ratio(*fourfold_cells(pooled.reshape(-1, 2, 2)), level)
     labels = [layout.stratum_names] if layout.given else []
     if shape[1:] != (1, 1) or not labels:
         labels += [_split_names(rows, table.levels[layout.x])]

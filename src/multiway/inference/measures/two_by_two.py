@@ -12,9 +12,9 @@ from multiway.inference.measures import score_intervals
 from multiway.inference.measures.measure_functions import mantel_haenszel
 from multiway.inference.sampling import design_df
 from multiway.results.estimate import Estimate, wald_interval
-from multiway.solvers.exact.fourfold import fourfold_cells, informative
+from multiway.solvers.exact.fourfold import Cells, fourfold_cells, pooled_effect
 from multiway.solvers.exact.noncentral import ConditionalSum
-from multiway.tables.binary import affirmative
+from multiway.tables.binary import default_comparison
 from multiway.tables.table import Table
 from multiway.tables.validation import level_code
 
@@ -41,8 +41,9 @@ def odds_ratio(
     Args:
         method: "score" (the default for one table of a simple sample) or "wald"; "exact" for
             the conditional estimate with Cornfield's interval, or "mid-p".
-        event: the level of `y` whose odds are compared; by default the first.
-        exposed: the level of `x` in the numerator; by default the first.
+        event: the level of `y` whose odds are compared; by default yes, true or 1.
+        exposed: the level of `x` in the numerator, with the same default. A variable without such
+            a level follows the other's place, and if neither has one both are the first.
     """
     check_choice("method", method or "wald", ("score", "wald", "exact", "mid-p"))
     layout = lay_out(table, x, y, given).fourfold("an odds ratio")
@@ -64,8 +65,7 @@ def risk_ratio(
 
     Args:
         method: "score" (the default for one table of a simple sample) or "wald".
-        event: the level of `y` at risk; by default yes, true or 1, else the first.
-        exposed: the level of `x` in the numerator, with the same default.
+        event: the level of `y` at risk, and `exposed` that of `x`, as for `odds_ratio`.
     """
     return _risk("risk_ratio", lay_out(table, x, y, given), method, event, exposed, level)
 
@@ -90,8 +90,6 @@ def _risk(
 ) -> Estimate:
     check_choice("method", method or "wald", ("score", "wald"))
     layout = layout.fourfold(f"a {effect.replace('_', ' ')}")
-    event = affirmative(layout.table.levels[layout.y]) if event is None else event
-    exposed = affirmative(layout.table.levels[layout.x]) if exposed is None else exposed
     return _effect(effect, layout, method, event, exposed, level)
 
 
@@ -101,24 +99,25 @@ def _effect(
     check_level(level)
     layout.complete(f"the {effect.replace('_', ' ')}")
     table, x, y = layout.table, layout.x, layout.y
-    row = 0 if exposed is None else level_code(table.levels, x, exposed)
-    column = 0 if event is None else level_code(table.levels, y, event)
+    levels = table.levels
+    usual_row, usual_column = default_comparison(levels[x], levels[y])
+    row = level_code(levels, x, usual_row if exposed is None else exposed)
+    column = level_code(levels, y, usual_column if event is None else event)
     turned = np.s_[:, :: 1 - 2 * row, :: 1 - 2 * column]
     strata = layout.strata[turned]
     name = f"{effect.replace('_', ' ').capitalize()} of {layout}"
-    rows = table.levels[x]
-    comparison = f"{y} = {table.levels[y][column]}, in {x} = {rows[row]} against {rows[1 - row]}"
+    rows = levels[x]
+    comparison = f"{y} = {levels[y][column]}, in {x} = {rows[row]} against {rows[1 - row]}"
     notes = (*layout.notes, comparison)
     if method in ("exact", "mid-p"):
         layout.exact("the conditional odds ratio")
-        return _conditional(
-            f"Conditional {name[0].lower()}{name[1:]}", strata, method, level, notes
-        )
+        name = f"Conditional {name[0].lower()}{name[1:]}"
+        return _conditional(name, strata[layout.informative], method, level, notes)
     simple = not layout.given and not table.weighted
     if method == "score" and not simple:
         raise UnsupportedError("a score interval needs one table of a simple sample; use 'wald'")
-    pooled = mantel_haenszel(strata / table.n, effect)
-    value, is_ratio = float(pooled.value), effect != "risk_difference"
+    cells = fourfold_cells(strata if layout.is_full else strata[strata.any(axis=(1, 2))])
+    value, is_ratio = float(pooled_effect(effect, cells)), effect != "risk_difference"
     if layout.given:
         name = f"Mantel-Haenszel {name[0].lower()}{name[1:]}"
     if math.isnan(value):
@@ -127,11 +126,11 @@ def _effect(
     if is_ratio and value in (0, math.inf):
         se = math.nan
     elif table.weighted:
-        se = standard_error(table, pooled.gradient[turned])
+        se = standard_error(table, mantel_haenszel(strata / table.n, effect).gradient[turned])
     else:
-        se = math.sqrt(max(_variance(effect, strata[strata.any(axis=(1, 2))], value), 0))
+        se = math.sqrt(max(_variance(effect, cells, value), 0))
     if simple and method != "wald":
-        method, limits = "score", getattr(score_intervals, effect)(strata[0], level)
+        method, limits = "score", getattr(score_intervals, effect)(*strata.ravel().tolist(), level)
     else:
         method = _POOLED_VARIANCES[effect] if layout.given else "Wald"
         method = wald_method(table) if table.weighted else method
@@ -147,10 +146,11 @@ def _wald_limits(value: float, se: float, is_ratio: bool, level: float, df: floa
         return value * np.exp(wald_interval(0.0, se / (value or math.nan), level, df))
 
 
-def _variance(effect: str, strata: Floats, value: float) -> float:
+def _variance(effect: str, cells: Cells, value: float) -> float:
     """Variances that hold for few large strata and for many small ones; Wald's for one table."""
-    a, b, c, d = fourfold_cells(strata)
-    first, second, n = a + b, c + d, a + b + c + d
+    a, b, c, d = cells
+    first, second = a + b, c + d
+    n = first + second
     if effect == "odds_ratio":
         weighted = (a * d + value * b * c) * (a + d + value * (b + c)) / n**2
         return float(weighted.sum() / (2 * (b * c / n).sum() ** 2))
@@ -165,7 +165,6 @@ def _variance(effect: str, strata: Floats, value: float) -> float:
 def _conditional(
     name: str, strata: Floats, method: str, level: float, notes: tuple[str, ...]
 ) -> Estimate:
-    strata = strata[informative(strata)]
     if not len(strata):
         notes = (*notes, "undefined, as the margins fix every cell")
         return Estimate(name, math.nan, math.nan, (0, math.inf), level, method, notes)

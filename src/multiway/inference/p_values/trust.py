@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri
 
 from multiway.arrays import Floats
+from multiway.inference.p_values.bartlett import bartlett_factor
 from multiway.limits import MAX_PARAMETERS
 from multiway.solvers.fibres.fibre import Fibre
 
@@ -23,16 +24,22 @@ def trusts_chi_squared(
     """
     if df <= 0:
         return True
-    expected = np.ravel(expected)
-    expected = np.where(expected > 0, expected, np.inf)
+    expected = np.asarray(expected).ravel()
+    if not expected.min(initial=np.inf) > 0:
+        expected = np.where(expected > 0, expected, np.inf)
     usual = 0 <= power <= 1
     # With few df the statistic is coarse, and a single step of it holds much of the tail.
     small = (10 if df <= 2 else 5) * (1 if usual else 1 + 2 * abs(power))
-    if np.sum(shares * (expected < small)) > (df / 20 if usual else 0):
+    if (shares * (expected < small)).sum() > (df / 20 if usual else 0):
         return False
-    inverse = np.sum(shares / expected)
+    inverse = float((shares / expected).sum())
     mean = df + abs((power - 1) * (3 * power - 2)) / 12 * inverse
     variance = 2 * df + abs(2 - 10 * power + 11 * power**2) / 3 * inverse
+    return _keeps_level(df, mean, variance)
+
+
+def _keeps_level(df: float, mean: float, variance: float) -> bool:
+    """Whether a statistic with these moments may be taken for chi-squared on `df`."""
     scale = variance / (2 * mean)
     return bool(chdtrc(mean / scale, chdtri(df, _LEVEL) / scale) <= _HIGHEST_LEVEL)
 
@@ -48,7 +55,7 @@ def trusts_fit(fibre: Fibre, power: float) -> bool:
         return False
     if not has_leverage(fibre):
         return False
-    free = expected * fibre.predictor_variance < 1 - 1e-6
+    free = fibre.leverage < 1 - 1e-6
     return trusts_chi_squared(expected[free], fibre.df, power)
 
 
@@ -56,15 +63,27 @@ def trusts_nested(smaller: Fibre, larger: Fibre, df: int) -> bool:
     """The rule for a fall in G², with both models taken at the smaller one's fitted counts.
 
     What matters is not the size of the cells but how well the larger model's parameters are
-    determined, in the cells whose leverage it raises.
+    determined, in the cells whose leverage it raises. A few that are not may still pass, if they
+    leave the statistic's mean close to its df.
     """
-    if trusts_chi_squared([smaller.expected.min()], df, 0, 2.0 * df):
+    if trusts_any_nested(smaller.expected, df):
         return True
     if not (has_leverage(smaller) and has_leverage(larger)):
         return False
-    variance = np.maximum(larger.predictor_variance, 1e-300)
-    gains = np.maximum(smaller.expected * (variance - smaller.predictor_variance), 0)
-    return trusts_chi_squared(1 / variance, df, 0, 2 * gains)
+    gains = np.maximum(larger.leverage - smaller.leverage, 0)
+    if trusts_chi_squared(1 / np.maximum(larger.predictor_variance, 1e-300), df, 0, 2 * gains):
+        return True
+    factor = bartlett_factor(smaller, larger, df)
+    if factor is None:
+        return False
+    scale = 1 + abs(factor.value - 1)
+    return _keeps_level(df, scale * df, 2 * scale**2 * df)
+
+
+def trusts_any_nested(expected: Floats, df: int) -> bool:
+    """Whether that rule holds whatever the larger model, as if it added only the smallest cell."""
+    least = expected.min(initial=np.inf, where=expected > 0)
+    return trusts_chi_squared([least], df, 0, 2.0 * df)
 
 
 def has_leverage(fibre: Fibre) -> bool:

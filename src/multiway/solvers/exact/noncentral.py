@@ -14,7 +14,7 @@ import numpy as np
 from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import ConvergenceError
 from multiway.limits import check_limit
-from multiway.solvers.exact.fourfold import SIGNS, fitted_fourfold, fourfold_cells
+from multiway.solvers.exact.fourfold import SIGNS, departure, fourfold_cells
 from multiway.solvers.exact.surprise import hypergeometric_surprise
 from multiway.solvers.roots import rising_root
 
@@ -56,7 +56,8 @@ class ConditionalSum:
     def __init__(self, strata: Floats) -> None:
         a, b, c, d = fourfold_cells(strata)
         down = np.minimum(a, d)
-        self.observed = int(down.sum())  # each cell is counted from the least that it can be
+        self.firsts = down.astype(np.int64)  # each cell is counted from the least that it can be
+        self.observed = int(down.sum())
         lowest = np.stack([a - down, b + down, c + down, d - down], axis=-1)
         kinds, self.kind, self.copies = np.unique(
             lowest, axis=0, return_inverse=True, return_counts=True
@@ -67,12 +68,11 @@ class ConditionalSum:
 
     def strata(self, log_odds_ratio: float, cost: float = 40) -> tuple[Integers, Floats]:
         """For each kind of stratum, the first value of a window and the probabilities on it."""
-        fitted = fitted_fourfold(self._lowest, math.exp(log_odds_ratio))
-        centres = np.round(np.minimum(fitted[:, 0, 0], fitted[:, 1, 1]))
-        reach = _reach(1 + (1 / (1 / fitted).sum(axis=(1, 2))).max(), cost)
+        centres, variances = self._approximate_moments(log_odds_ratio)
+        reach = _reach(1 + variances.max(), cost)
         width = int(min(2 * reach, self._spans.max())) + 1
-        check_limit("values of the exact distribution", width * len(fitted), MAX_WINDOW)
-        first = np.clip(centres - reach, 0, np.maximum(self._spans + 1 - width, 0))
+        check_limit("values of the exact distribution", width * len(centres), MAX_WINDOW)
+        first = np.clip(centres.round() - reach, 0, np.maximum(self._spans + 1 - width, 0))
         a, b, c, d = (cell[:, None] for cell in fourfold_cells(self._lowest))
         moved = first[:, None] + np.arange(width - 1)
         steps = ((b - moved).clip(0) * (c - moved).clip(0)) / ((a + moved + 1) * (d + moved + 1))
@@ -81,6 +81,11 @@ class ConditionalSum:
             np.cumsum(np.log(steps) + log_odds_ratio, axis=1, out=logs[:, 1:])
         probabilities = np.exp(logs - logs.max(axis=1, keepdims=True))
         return first.astype(np.int64), probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def _approximate_moments(self, log_odds_ratio: float) -> tuple[Floats, Floats]:
+        """The large-sample mean and variance for each kind of stratum."""
+        gaps, variances = departure(fourfold_cells(self._lowest), math.exp(log_odds_ratio))
+        return -gaps, variances
 
     def window(self, log_odds_ratio: float) -> Window:
         """The distribution of the sum."""
@@ -188,20 +193,22 @@ class ConditionalSum:
         if self.highest < _LARGE:
             return 0.0, 1.0
 
-        def fitted(guess: float) -> Floats:
-            return fitted_fourfold(self._lowest, math.exp(guess))
-
         def gap(guess: float) -> float:
-            return float(fitted(guess).diagonal(0, 1, 2).min(axis=1) @ self.copies - self.observed)
+            return float(self._approximate_moments(guess)[0] @ self.copies - self.observed)
 
         start = rising_root(gap, 0.0, 1.0)
-        return start, float(self.copies @ (1 / (1 / fitted(start)).sum(axis=(1, 2)))) ** -0.5
+        return start, float(self._approximate_moments(start)[1] @ self.copies) ** -0.5
 
     @cached_property
     def log_odds_ratio(self) -> float:
         """The conditional estimate, for a sum that is at neither end of its range."""
-        start, step = self._rough_estimate
-        return rising_root(lambda guess: float(np.dot(*self._gaps(guess))), start, step)
+
+        def gap(guess: float) -> float:
+            first, probabilities = self.strata(guess)
+            means = probabilities @ np.arange(probabilities.shape[1])
+            return float(int(first @ self.copies) - self.observed + means @ self.copies)
+
+        return rising_root(gap, *self._rough_estimate)
 
     def estimate(self, level: float, mid_p: bool) -> tuple[float, float, float, float]:
         """The conditional estimate of the log odds ratio, its error, and Cornfield's limits."""
@@ -222,23 +229,3 @@ class ConditionalSum:
         gap, probabilities = self._gaps(estimate)
         se = float(probabilities @ gap**2) ** -0.5
         return estimate, se, limit(-1, estimate, se), limit(1, estimate, se)
-
-    def draw_given_sum(self, rng: np.random.Generator, size: int) -> Floats:
-        """Tables (size, strata, 2, 2) with the observed sum, whose law is free of the odds ratio.
-
-        All strata but the widest are drawn freely, and kept with the chance that it makes up the
-        sum. Drawing them at the estimated odds ratio wastes the fewest draws.
-        """
-        first, probabilities = (part[self.kind] for part in self.strata(self.log_odds_ratio))
-        widest = int(probabilities.max(axis=1).argmin())
-        chances = np.append(probabilities[widest] / probabilities[widest].max(), 0)
-        steps = probabilities.cumsum(axis=1)[:, :-1]
-        kept = np.empty((len(first), 0), dtype=np.int64)
-        tries = min(size * math.isqrt(len(first)), _CHUNK // len(first)) + 1
-        while kept.shape[1] < size:
-            drawn = np.array([row.searchsorted(rng.random(tries)) for row in steps])
-            drawn[widest] += self.observed - first.sum() - drawn.sum(axis=0)
-            accepted = rng.random(tries) < chances[np.clip(drawn[widest], -1, len(chances) - 1)]
-            kept = np.hstack([kept, drawn[:, accepted]])
-        moved = first + kept[:, :size].T
-        return self._lowest[self.kind] + moved[..., None, None] * SIGNS

@@ -30,9 +30,14 @@ def _remainders(counts: Floats) -> Floats:
     return np.where(counts < small, remainders, stirling_remainder(np.maximum(counts, 1.0)))
 
 
+def cell_surprise(counts: Floats, means: Floats) -> Floats:
+    """Minus the log probabilities of Poisson counts."""
+    return divergence_terms(counts, means, 0) / 2 + _remainders(counts)
+
+
 def table_surprise(tables: Floats, means: Floats) -> Floats:
     """Minus the log probability of tables (..., r, c) of independent Poisson counts."""
-    return (divergence_terms(tables, means, 0) / 2 + _remainders(tables)).sum(axis=(-2, -1))
+    return cell_surprise(tables, means).sum(axis=(-2, -1))
 
 
 def independent_means(tables: Floats) -> Floats:
