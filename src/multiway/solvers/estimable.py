@@ -11,10 +11,13 @@ if TYPE_CHECKING:
 
 _ROUNDING = 1e-8  # of the largest entry in a column of the null space
 _CANCELLED = 1e-7  # of the terms that a change is the sum of
+_NOISE = 1e-12  # of a whole row, whose zeros may have been computed
 
 
 def undetermined(contrasts: "Floats | csr_array", null_space: Floats) -> Mask:
     """The rows of `contrasts` that change along some column of `null_space`."""
     basis = null_space / np.abs(null_space).max(axis=0, initial=0)
     basis[np.abs(basis) < _ROUNDING] = 0
-    return (np.abs(contrasts @ basis) > _CANCELLED * (abs(contrasts) @ np.abs(basis))).any(axis=1)
+    sizes = abs(contrasts)
+    noise = _CANCELLED * (sizes @ np.abs(basis)) + _NOISE * sizes.sum(axis=1)[:, None]
+    return (np.abs(contrasts @ basis) > noise).any(axis=1)
