@@ -14,12 +14,14 @@ from scipy.linalg import orth
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.limits import check_limit
+from multiway.solvers.constraints.halved import Halved
 from multiway.solvers.constraints.restrictions import (
     Contrasts,
     Matrix,
     Restriction,
     annihilator,
     dense,
+    identity,
 )
 from multiway.solvers.constraints.splits import splits
 from multiway.tables.table import Table
@@ -35,6 +37,7 @@ MAX_JACOBIAN = 40_000_000
 
 _SMALL = 2**20
 _WORTH_FACTORS = 20_000
+_WORTH_HALVING = 2_000  # cells
 
 
 class Quantities(Protocol):
@@ -116,8 +119,8 @@ class Scope:
         size = math.prod(len(self.table.levels[name]) for name in variables)
         self.check_size(size)
         labels = ([f"{name}[{level}]" for level in self.table.levels[name]] for name in variables)
-        identity = sparse.eye_array(size, format="csr")
-        return Side(tuple(variables), identity, identity, list(map(":".join, product(*labels))))
+        each = identity(size)
+        return Side(tuple(variables), each, each, list(map(":".join, product(*labels))))
 
     def logits(self, variable: str, kind: str, codes: Sequence[int] | None = None) -> Side:
         """The logits of a variable over some `codes` in order: by default its live levels."""
@@ -161,6 +164,24 @@ class Scope:
         else:
             sums = sparse.csc_array(sums)[:, numbers]
         return Contrasts(kron(side.contrasts for side in sides), sums, log=log, factors=factors)
+
+    def margins(self, groups: Sequence[Sequence[Side]]) -> Contrasts:
+        """The linear contrasts of each group of crossed sides, one group after another."""
+        shape, size = self.table.shape, self.table.size
+        names = [[name for side in sides for name in side.variables] for sides in groups]
+        spans = [(min(axes), max(axes)) for axes in map(self.table.axes, names)]
+        cuts = [k for k in range(len(shape)) if not any(low < k <= high for low, high in spans)]
+        height = min((math.prod(shape[:k]) for k in cuts), key=lambda h: h + size // h)
+        if size < _WORTH_HALVING or height + size // height > size / 4:
+            return stacked([self.crossed(*sides, log=False) for sides in groups])
+        blocks = []
+        for sides, variables in zip(groups, names, strict=True):
+            sums = dense(kron(side.sums for side in sides))
+            numbers = self.numbers(variables).reshape(height, -1)
+            left, right = sums[:, numbers[:, 0]], sums[:, numbers[0]]
+            blocks.append(Halved(0 * left, right) if numbers[0].any() else Halved(left, 0 * right))
+        contrasts = sparse.block_diag([kron(side.contrasts for side in sides) for sides in groups])
+        return Contrasts(contrasts.tocsr(), blocks[0].above(blocks[1:]), log=False)
 
 
 class Constraint(ABC):

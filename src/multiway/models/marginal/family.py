@@ -1,5 +1,6 @@
 """The family of a marginal model."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -50,8 +51,14 @@ class MarginalFamily(ModelFamily):
 
     def refit(self, table: Table) -> "MarginalFamily":
         """From one start, for speed: a worse branch only makes a bootstrap test cautious."""
-        problem = self.problem.suiting(table)
+        problem = self._primed.suiting(table)
         return type(self)(table, problem, power=self.power, sandwich=self.sandwich, starts=1)
+
+    @cached_property
+    def _primed(self) -> Problem:
+        """A fit that leaves no cell empty halves the steps of a refit; one that does misleads."""
+        problem, p = self.problem, self.optimum.p
+        return replace(problem, near=p) if p[problem.allowed].all() else problem
 
     @property
     def refit_cost(self) -> float:

@@ -1,11 +1,9 @@
 """Constraints compiled for one table, and their solution."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -15,11 +13,11 @@ from multiway.errors import ConvergenceError, ModelError
 from multiway.inference.square import common_scale
 from multiway.models.marginal.constraint import Constraint, Part, Scope
 from multiway.results.notes import occupied_levels
-from multiway.solvers.constraints.constrained import Solution, minimise
+from multiway.solvers.constraints.branches import Search
+from multiway.solvers.constraints.constrained import Solution
 from multiway.solvers.constraints.restrictions import Contrasts, Restriction
 from multiway.solvers.constraints.tangent import Piece, totals_by
 from multiway.solvers.designs.design import Design, Span
-from multiway.solvers.divergence import divergence
 from multiway.solvers.margins import ratio, spread_shape
 from multiway.tables.table import Table
 from multiway.text import in_words
@@ -27,8 +25,6 @@ from multiway.text import in_words
 BRANCHING_STARTS = 8
 """Starts, by default, where the constraints may hold on several branches."""
 
-_RESCUE_STARTS = 3
-_FIRM = 1e-6  # a softness that keeps to the branch nearest the start
 _SOLVED_TOGETHER = 100  # constraints; past this, strata are quicker one at a time
 
 
@@ -76,6 +72,7 @@ class Problem:
         restrictions: on all cells.
         allowed: the cells that may have a positive fitted count.
         separate: the variables at each level of which all restrictions hold on their own.
+        near: positive probabilities that meet the restrictions and are worth starting from.
     """
 
     specification: Specification
@@ -84,6 +81,7 @@ class Problem:
     restrictions: Sequence[Restriction]
     allowed: Mask
     separate: tuple[str, ...]
+    near: Floats | None = None
 
     @classmethod
     def of(
@@ -227,45 +225,13 @@ class Problem:
         if not piece.restrictions and span is None:
             return Solution(counts / counts.sum(), [], everywhere)
         restrictions = [*piece.restrictions, fixed_totals(counts, self.strata[piece.cells])]
-        best, least = None, math.inf
-        bold = bool(counts.all()) or not any(c.entangled for c in self.specification.constraints)
-        origins = islice(
-            self._origins(counts, span), int(not bold), max(starts, _RESCUE_STARTS) + 1
-        )
-        for tried, (start, softness) in enumerate(origins, start=1):
-            careful = tried == 1 + bold or (best is None and tried > 1)
-            with suppress(ConvergenceError):
-                found = minimise(
-                    counts,
-                    restrictions,
-                    power=power,
-                    span=span,
-                    start=start,
-                    softness=softness,
-                    careful=careful,
-                )
-                value = divergence(counts, found.probabilities * counts.sum(), power)
-                if best is None or value < least - 1e-7 * (1 + least):
-                    best, least = found, value
-            if best is not None and (tried >= starts or least < 1e-9):
-                break
+        near = None if self.near is None else self.near[piece.cells] / self.near[piece.cells].sum()
+        entangled = any(constraint.entangled for constraint in self.specification.constraints)
+        search = Search(counts, restrictions, power, span, self.specification.seed)
+        best = search.best(starts, near, bold=bool(counts.all()) or not entangled)
         if best is None:
             raise ConvergenceError(f"the fit of {self.specification} did not converge")
         return best
-
-    def _origins(self, counts: Floats, span: Span | None) -> Iterator[tuple[Floats | None, float]]:
-        """Starts with their softness: from the data, from the even table, then at random."""
-        yield None, 1.0
-        yield np.full(len(counts), 1 / len(counts)), _FIRM
-        if span is None:
-            yield None, _FIRM
-        rng = np.random.default_rng(self.specification.seed)
-        while True:
-            logs = rng.normal(size=len(counts))
-            if span is not None:
-                logs = span.design.apply(rng.normal(size=span.design.n_parameters))[span.cells]
-                logs /= max(logs.std(), 1)
-            yield np.exp(logs) / np.exp(logs).sum(), _FIRM
 
 
 def fixed_totals(counts: Floats, strata: Integers) -> Contrasts:

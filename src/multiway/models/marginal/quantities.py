@@ -11,11 +11,10 @@ from multiway.models.marginal.constraint import Part
 from multiway.results.estimate import Estimates
 from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.constraints.restrictions import Contrasts, Matrix, dense
+from multiway.solvers.estimable import undetermined
 
 if TYPE_CHECKING:
     from multiway.models.marginal.family import MarginalFamily
-
-_ESTIMABLE = 1e-7
 
 
 def estimates(family: "MarginalFamily", level: float, *, coefficients: bool) -> Estimates:
@@ -59,7 +58,7 @@ def graded(part: Part, p: Floats, *, coefficients: bool) -> tuple[Floats, Floats
         design = dense(finite @ part.design)
         factor = Cholesky(design.T @ design)
         wanted = np.eye(design.shape[1]) if coefficients else part.design
-        lost = (np.abs(wanted @ factor.null_space()) > _ESTIMABLE).any(axis=1)
+        lost = undetermined(wanted, factor.null_space())
         weights = wanted @ factor.solve(design.T) @ finite
     kept = np.flatnonzero(positive)
     contrasts = (weights @ quantities.contrasts)[:, kept]

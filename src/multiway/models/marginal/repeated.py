@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy import sparse
 
 from multiway.arrays import Floats, Integers
 from multiway.errors import InputError, ModelError, check_choice, listing
@@ -26,7 +25,7 @@ from multiway.models.marginal.constraint import (
 )
 from multiway.models.marginal.covariates import covariates
 from multiway.models.marginal.odds import odds_ratios
-from multiway.solvers.constraints.restrictions import Contrasts, dense
+from multiway.solvers.constraints.restrictions import Contrasts, identity
 from multiway.solvers.constraints.splits import KINDS, splits
 from multiway.tables.binary import affirmative
 from multiway.tables.validation import as_names, level_code
@@ -50,7 +49,7 @@ class Shares:
     def jacobian(self, p: Floats) -> Floats:
         totals = np.bincount(self.strata, p)[self.homes, None]
         own = self.values(p)[:, None] * (self.homes[:, None] == self.strata)
-        return (dense(self.parts.contrasts @ self.parts.sums) - own) / np.where(totals, totals, 1)
+        return (self.parts.jacobian(p) - own) / np.where(totals, totals, 1)
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,12 +84,12 @@ class Margins(Constraint):
         for group in self.groups:
             pairs = zip(group, aligned, strict=True)
             sides = [self._side(scope, name, codes[name]) for name, (codes, _) in pairs]
-            blocks.append(scope.crossed(strata, *sides, log=False))
+            blocks.append([strata, *sides])
             cells = product(*(side.names for side in sides))
             names += in_strata([f"P({', '.join(cell)})" for cell in cells], strata)
             scope.check_size(len(names))
-        parts, size = stacked(blocks), blocks[0].size
-        steps = kron([np.diff(np.eye(len(blocks)), axis=0), sparse.eye_array(size)])
+        parts, size = scope.margins(blocks), len(names) // len(blocks)
+        steps = kron([np.diff(np.eye(len(blocks)), axis=0), identity(size)])
         differences = Contrasts(steps @ parts.contrasts, parts.sums, log=False)
         homes = np.arange(len(strata.names)).repeat(size // len(strata.names))
         shares = Shares(parts, scope.numbers(self.by), np.tile(homes, len(blocks)))
@@ -102,12 +101,12 @@ class Margins(Constraint):
     def _side(self, scope: Scope, name: str, codes: Sequence[int]) -> Side:
         labels = scope.table.levels[name]
         scope.check_size(len(codes))
-        sums = sparse.eye_array(len(labels), format="csr")[list(codes)]
+        sums = identity(len(labels))[list(codes)]
         if self.ordered:
             names = [f"{name} > {labels[code]}" for code in codes[:-1]]
             return Side((name,), splits("global", len(codes))[1], sums, names)
         names = [f"{name} = {labels[code]}" for code in codes]
-        return Side((name,), sparse.eye_array(len(codes)), sums, names)
+        return Side((name,), identity(len(codes)), sums, names)
 
 
 @dataclass(frozen=True, repr=False)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from multiway.solvers.association.multiplicative import best_optimum, nearby_opt
 from multiway.solvers.association.polynomial import Polynomial
 from multiway.solvers.association.runaway import Ending, ending, generic_rank
 from multiway.solvers.designs.sparse_design import SparseDesign
+from multiway.solvers.loglinear.facial import facial_set
 from multiway.solvers.loglinear.hypergraph import terms as implied_terms
 from multiway.tables.table import Table
 from multiway.text import Grid
@@ -45,45 +46,53 @@ class MultiplicativeFamily(LoglinearFamily):
         self.terms, self.offset, self.fixed = terms, linear.offset, linear.fixed
         offset = np.zeros(table.size) if self.offset is None else self.offset
         self._predictor = Polynomial(linear.design.rows(np.arange(table.size)), products, offset)
-        self._fit(linear, None)
+        self.linear = self._original = linear
+        self._fit(table, linear.face, linear.parameters, None)
         if not (self._end.at_rest or any(self._ending.runaway)):
             raise ConvergenceError("the log-multiplicative fit did not converge")
 
-    def _fit(self, linear: Any, known: Floats | None) -> None:
-        self.linear: StructuredFamily = linear
-        self.table = linear.table
-        self._model = self._predictor.on(linear.face)
+    def _fit(self, table: Table, cells: Mask, start: Floats, known: Floats | None) -> None:
+        """Fit on the `cells` that the linear part leaves positive, from its parameters `start`."""
+        self.table, self._cells, self._model = table, cells, self._predictor.on(cells)
         # The solver's tolerances suit counts, so shares and the like are scaled up to them.
-        counts, start = self.observed[linear.face], linear.parameters.copy()
+        counts, start = self.observed[cells], start.copy()
         self._unit = min(1.0, counts[counts > 0].mean())
         start[0] -= np.log(self._unit)
         problem = self._model, counts / self._unit, start
         self._end = best_optimum(*problem) if known is None else nearby_optimum(*problem, known)
         self._ending: Ending = ending(*problem[:2], self._end)
-        expected = np.zeros(self.table.size)
-        expected[linear.face] = self._ending.expected * self._unit
-        self.fitted = self.table.with_counts(expected)
+        expected = np.zeros(table.size)
+        expected[cells] = self._ending.expected * self._unit
+        self.fitted = table.with_counts(expected)
 
     def refit(self, table: Table) -> "MultiplicativeFamily":
         """The optimum that a short search finds, starting from this one among others."""
-        family = type(self).__new__(type(self))
+        family, linear = type(self).__new__(type(self)), self._original
         family.terms, family.offset, family.fixed = self.terms, self.offset, self.fixed
-        family._predictor = self._predictor
-        family._fit(self.linear.refit(table), self._end.point)
+        family._predictor, family._original = self._predictor, linear
+        counts = table.sample_counts.reshape(-1)
+        cells = (
+            counts > 0 if counts.all() else facial_set(linear.design, counts, linear.allowed).cells
+        )
+        family._fit(table, cells, linear.parameters, self._end.point)
         return family
+
+    @cached_property
+    def linear(self) -> StructuredFamily:
+        """The fit without the products, which a refit seldom needs."""
+        return cast(StructuredFamily, self._original.refit(self.table))
 
     @cached_property
     def df(self) -> int:  # type: ignore[override]
         rank = self._rank(self.face)
-        if (self.face != self.linear.face).any():
+        if (self.face != self._cells).any():
             # A limit lies on the edge of the model, which has a dimension less than its inside.
-            rank = min(rank, self._rank(self.linear.face) - 1)
+            rank = min(rank, self._rank(self._cells) - 1)
         return int(self.face.sum()) - rank
 
     @cached_property
     def n_parameters(self) -> int:  # type: ignore[override]
-        cells = reduce(np.logical_and.outer, self.occupied).reshape(-1)
-        return self._rank((cells if self.allowed is None else cells & self.allowed) | self.face)
+        return self._rank(self.possible)
 
     def _rank(self, cells: Mask) -> int:
         return generic_rank(self._predictor, cells)
@@ -285,7 +294,6 @@ def _gradient(function: Callable[[Floats], Floats], point: Floats, scales: Float
     steps = 1e-5 * scales
     above, below = function(point + np.diag(steps)), function(point - np.diag(steps))
     changes = (above - below).T
-    changes[np.abs(changes).max(axis=1) < 1e-12 * np.abs(above[0])] = (
-        0  # a constant, but for rounding
-    )
+    constant = np.abs(changes).max(axis=1) < 1e-12 * np.abs(above[0])  # but for rounding
+    changes[constant] = 0
     return changes / (2 * steps)

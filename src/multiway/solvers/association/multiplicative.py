@@ -13,7 +13,9 @@ from multiway.solvers.association.polynomial import Descent, Polynomial, Product
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import in_threads
 
+_LINEAR_STEPS = 8
 _SCREENING_STEPS = 40
+_REFIT_STEPS = 50
 _FINAL_STEPS = 3_000
 _FINALISTS = 5
 _SAME = 1e-4
@@ -41,7 +43,7 @@ def best_optimum(model: Polynomial, counts: Floats, linear_start: Floats) -> Des
         wanted = 0 if optima == 1 else np.clip(affordable, 12, min(_MOST_STARTS, 30 * optima))
         if len(ends) >= max(least, wanted):
             break
-    return _finish(model, counts, ends, _FINAL_STEPS)
+    return _finish(model, counts, ends)
 
 
 def _agreeing_starts(counts: Floats) -> tuple[int, int]:
@@ -53,25 +55,35 @@ def _agreeing_starts(counts: Floats) -> tuple[int, int]:
 def nearby_optimum(
     model: Polynomial, counts: Floats, linear_start: Floats, known: Floats
 ) -> Descent:
-    """A short search for counts that resemble those whose optimum is `known`."""
-    starts = Starts(model, counts, linear_start)
-    ends: list[Descent] = []
-    for start in (known, *starts.spectral()):
-        ends.append(model.descend(counts, start, _SCREENING_STEPS, rough=True))
-    return _finish(model, counts, [min(ends, key=_deviance)], _SCREENING_STEPS)
+    """A short search for counts that resemble those fitted by `linear_start` and by `known`."""
+    size = len(linear_start)
+    # Scores that are all zero stay so, and these steps fit the linear part alone.
+    bare = np.append(linear_start, np.zeros(model.size - size))
+    bare[0] += np.log(counts.sum() / np.exp(model.logs(bare)).sum())
+    starts = Starts(
+        model, counts, model.descend(counts, bare, _LINEAR_STEPS, rough=True).point[:size]
+    )
+    origins = known, *starts.spectral()
+    ends = [model.descend(counts, start, _SCREENING_STEPS, rough=True) for start in origins]
+    return _finite(model.descend(counts, min(ends, key=_deviance).point, _REFIT_STEPS, rough=False))
 
 
-def _finish(model: Polynomial, counts: Floats, ends: list[Descent], steps: int) -> Descent:
+def _finish(model: Polynomial, counts: Floats, ends: list[Descent]) -> Descent:
     """Follow further the best of the descents that were cut short, dropping the laggards."""
     field = _distinct(ends)
+    steps = np.clip(_SEARCH_WORK / model.step_cost, _FINAL_STEPS / 10, _FINAL_STEPS)
     for share, kept in ((0.03, 6 * _FINALISTS), (0.2, _FINALISTS), (1, 2)):
-        length = int(share * np.clip(_SEARCH_WORK / model.step_cost, steps / 10, steps))
+        length = int(share * steps)
         follow = partial(_followed, model, counts, length)
         spread = in_threads if length * model.step_cost > _WORTH_THREADS else map
         field = sorted(spread(follow, field[:kept]), key=_deviance)
-    if not np.isfinite(field[0].deviance):
+    return _finite(field[0])
+
+
+def _finite(best: Descent) -> Descent:
+    if not np.isfinite(best.deviance):
         raise ConvergenceError("the log-multiplicative fit overflowed from every start")
-    return field[0]
+    return best
 
 
 def _followed(model: Polynomial, counts: Floats, steps: int, end: Descent) -> Descent:

@@ -7,7 +7,7 @@ constraints can be redundant, and the path from the data leads to the nearest br
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from multiway.arrays import Floats, Mask
 from multiway.errors import ConvergenceError
 from multiway.solvers.blas import one_blas_thread
 from multiway.solvers.constraints.constrained_step import Projection, newton_step
-from multiway.solvers.constraints.restrictions import Restriction
+from multiway.solvers.constraints.restrictions import Matrix, Restriction, halved_jacobian
 from multiway.solvers.designs.design import Span
 
 _MOST_STEPS = 400
@@ -34,9 +34,12 @@ _FEASIBLE = 1e-13  # violation, in standard deviations for one record
 _SMOOTHING = 0.1  # share of the start that is spread over all cells
 _LONGEST_LOG_STEP = 3.0
 _LEAST_SHRINKAGE = 0.01
+_LINEAR_PACE = 50  # by which the barrier and the softness fall in a step
+_CURVED_PACE = 10
 _CAREFUL_PACE = 3
 _CAREFUL_FALL = 0.7
 _OFF_COURSE = 0.01
+_CLEAR_OF_BARRIER = 1e3
 
 
 @dataclass(frozen=True)
@@ -129,12 +132,16 @@ class _Path:
         self.multipliers = np.zeros(ends[-1])
 
         smoothed = _smoothed(observed)
-        jacobians = (restriction.jacobian(smoothed) for restriction in restrictions)
-        variances = np.concatenate([np.einsum("ij,ij,j->i", j, j, smoothed) for j in jacobians])
+        self.halved = halved_jacobian(restrictions, smoothed) if span is None else None
+        if self.halved is None:
+            jacobians = (restriction.jacobian(smoothed) for restriction in restrictions)
+            variances = np.concatenate([np.einsum("ij,ij,j->i", j, j, smoothed) for j in jacobians])
+        else:
+            variances = self.halved.gram(smoothed).diagonal()
         self.variances = np.where(variances > 1e-24, variances, 1.0)  # some say only 0 = 0
         slacks = np.maximum(self._values(start), 0.03 * np.sqrt(self.variances))[self.slack_rows]
         self.x: Floats = np.concatenate([start, slacks])
-        self.jacobian = np.zeros((ends[-1], len(self.x)))
+        self.jacobian: Matrix = self.halved or np.zeros((ends[-1], len(self.x)))
 
         # A cell whose logarithm is constrained moves on the log scale, where that is linear.
         self.logged = np.zeros(len(self.x), dtype=bool)
@@ -144,9 +151,7 @@ class _Path:
         self.barred = np.ones(len(self.x), dtype=bool)
         self.barred[: self.cells] = (observed == 0) | (power < -1)
         self.linear = span is None and not any(each.nonlinear for each in restrictions)
-        self.pace = (
-            50 if self.linear else 10
-        )  # by which the barrier and the softness fall in a step
+        self.pace = _LINEAR_PACE if self.linear else _CURVED_PACE
         self.price: Floats = np.zeros(self.cells)
         self.damping = _DAMPING
         self.barrier = barrier if self.barred.any() else 0.0
@@ -215,11 +220,15 @@ class _Path:
                 least = _SINGULAR_SOFTNESS if singular else _LEAST_SOFTNESS
                 self.softness = min(self.softness, max(least, self.softness / self.pace))
                 if barrier and not (self.careful and worst > _OFF_COURSE):
-                    lower = max(
-                        self.barrier / self.pace, error / self.pace**2 / self.barred.sum(), barrier
-                    )
-                    self.barrier = min(self.barrier, lower)
+                    self.barrier = min(self.barrier, max(self._lower_barrier(error), barrier))
         raise ConvergenceError("the constrained fit did not converge")
+
+    def _lower_barrier(self, error: float) -> float:
+        """It keeps in step with the error, and falls by degrees while it holds something up."""
+        idle = self.x[self.barred].min() > _CLEAR_OF_BARRIER * self.barrier
+        return max(
+            0 if idle else self.barrier / self.pace, error / self.pace**2 / self.barred.sum()
+        )
 
     def _restore(self) -> None:
         """Take the shortest steps onto the constraints."""
@@ -234,10 +243,7 @@ class _Path:
 
     def _step(self, *, uphill: bool = True) -> tuple[float, float]:
         """Move once; give the share of the Newton step taken, and twice the gain it promised."""
-        x, cells, jacobian = self.x, self.cells, self.jacobian
-        for restriction, rows in zip(self.restrictions, self.rows, strict=True):
-            np.multiply(restriction.jacobian(x[:cells]), x[:cells], out=jacobian[rows, :cells])
-        jacobian[self.slack_rows, np.arange(cells, len(x))] = -x[cells:]
+        x, jacobian = self.x, self._differentiate()
         slope, bend = self._derivatives()
         gradient = slope + self.multipliers @ jacobian
         weights, excess = self._hessian(gradient, bend)
@@ -250,6 +256,17 @@ class _Path:
         stride, error = self._search(projection, step, change, gradient)
         self.multipliers = self.multipliers + stride * change
         return stride, error
+
+    def _differentiate(self) -> Matrix:
+        """Update the derivative of the violations by the logarithms of the unknowns."""
+        x, cells = self.x, self.cells
+        if self.halved is not None:
+            self.jacobian = replace(self.halved, scale=x)
+            return self.jacobian
+        for restriction, rows in zip(self.restrictions, self.rows, strict=True):
+            np.multiply(restriction.jacobian(x[:cells]), x[:cells], out=self.jacobian[rows, :cells])
+        self.jacobian[self.slack_rows, np.arange(cells, len(x))] = -x[cells:]
+        return self.jacobian
 
     def _derivatives(self) -> tuple[Floats, Floats]:
         """The objective's first and second derivatives, times x and x²."""
@@ -306,8 +323,9 @@ class _Path:
         slope = float(gradient @ step + change @ closing)
         penalty = max(1.0, 4 * slope / distance) if distance > 0 else 1.0
         rounding = 1e-14 * (1 + np.abs(multipliers) @ np.sqrt(self.variances))
-        felt = self.logged & (self.x * np.exp(np.maximum(step, 0)) > self.barrier)
-        stride = min(1.0, _LONGEST_LOG_STEP / np.abs(step[felt]).max(initial=1.0))
+        logged = step[self.logged]
+        felt = logged[self.x[self.logged] * np.exp(np.maximum(logged, 0)) > self.barrier]
+        stride = min(1.0, _LONGEST_LOG_STEP / np.abs(felt).max(initial=1.0))
         if self.careful:
             stride = min(stride, _CAREFUL_FALL / max(-step[~self.logged].min(initial=0), 1e-9))
         for _ in range(_HALVINGS):

@@ -13,6 +13,8 @@ from scipy.linalg import lapack
 
 from multiway.arrays import Floats
 from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.constraints.halved import Halved
+from multiway.solvers.constraints.restrictions import Matrix, dense
 from multiway.solvers.designs.design import Span
 
 _MOST_CONJUGATE_STEPS = 40
@@ -28,7 +30,7 @@ class Projection:
 
     def __init__(
         self,
-        jacobian: Floats,
+        jacobian: Matrix,
         weights: Floats,
         softness: Floats,
         span: Span | None,
@@ -39,17 +41,14 @@ class Projection:
         self._span = span
         self._solve: Callable[[Floats], Floats]
         self._cells = 0 if span is None else int(span.cells.sum())
-        rest, roots = jacobian[:, self._cells :], 1 / np.sqrt(weights[self._cells :])
+        roots = 1 / np.sqrt(weights[self._cells :])
+        rest = jacobian if span is None else jacobian[:, self._cells :]
         if precise:
-            upper = np.linalg.qr(
-                np.vstack([(rest * roots).T, np.diag(np.sqrt(softness))]), mode="r"
-            )
+            stacked = np.vstack([(dense(rest) * roots).T, np.diag(np.sqrt(softness))])
+            upper = np.linalg.qr(stacked, mode="r")
             self._solve = lambda right: lapack.dpotrs(upper, right)[0]
             return
-        width = max(_CACHED // len(rest), 4 * len(rest))
-        cuts = (slice(first, first + width) for first in range(0, len(roots) or 1, width))
-        blocks = (rest[:, cut] * roots[cut] for cut in cuts)
-        gram = reduce(np.add, (block @ block.T for block in blocks))
+        gram = rest.gram(1 / weights) if isinstance(rest, Halved) else _gram(rest, roots)
         if span is not None:
             self._information = span.information(self._on_all_cells(weights))
             scores = np.transpose([span.design.collect(self._on_all_cells(r)) for r in jacobian])
@@ -83,6 +82,14 @@ class Projection:
         whole = np.zeros(len(self._span.cells))
         whole[self._span.cells] = values[: self._cells]
         return whole
+
+
+def _gram(rows: Floats, roots: Floats) -> Floats:
+    """The products of the rows, with each column times its root."""
+    width = max(_CACHED // len(rows), 4 * len(rows))
+    cuts = (slice(first, first + width) for first in range(0, len(roots) or 1, width))
+    blocks = (rows[:, cut] * roots[cut] for cut in cuts)
+    return reduce(np.add, (block @ block.T for block in blocks))
 
 
 def newton_step(

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -11,9 +11,10 @@ from scipy import sparse
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.solvers.cholesky import Cholesky
+from multiway.solvers.constraints.halved import Halved
 
 Matrix: TypeAlias = Any
-"""An array, or a sparse array where that is quicker."""
+"""An array, or a sparse one where that is quicker. The sums of linear contrasts may be `Halved`."""
 
 Curvature: TypeAlias = tuple[Callable[[Floats], Floats], Floats]
 """A Hessian, as its product with a vector and its diagonal."""
@@ -61,6 +62,11 @@ class Restriction(ABC):
     def curved(self) -> bool:
         """Whether h may be linear neither in the probabilities nor in their logarithms."""
         return True
+
+    @property
+    def halved(self) -> Halved | None:
+        """The Jacobian, if it is a constant one of this form."""
+        return None
 
     def sensitivity(self, p: Floats) -> Floats:
         """For each cell, the size of the terms in its column of the Jacobian."""
@@ -112,7 +118,8 @@ class Contrasts(Restriction):
     def on(self, cells: Mask) -> "Contrasts":
         if cells.all():
             return self
-        sums = self.sums[:, np.flatnonzero(cells)]
+        chosen = np.flatnonzero(cells)
+        sums = self.sums[:, chosen] if self.halved is None else self.sums.columns(chosen)
         if not self.log:
             return self._like(self.contrasts, sums, self.offset)
         positive = sums.sum(axis=1) > 0
@@ -144,9 +151,13 @@ class Contrasts(Restriction):
         # Sums that do not overlap are the cells of a margin, on which the model is loglinear.
         return self.log and bool((self.sums != 0).sum(axis=0).max() > 1)
 
+    @cached_property
+    def halved(self) -> Halved | None:
+        return self.sums.combined(self.contrasts) if isinstance(self.sums, Halved) else None
+
     def within(self, cells: Integers) -> "Contrasts":
         """The functions that concern these cells and no others."""
-        sums = self.sums[:, cells]
+        sums = self.sums[:, cells] if self.halved is None else dense(self.sums.columns(cells))
         used = abs(sums).sum(axis=1) > 0
         contrasts = self.contrasts[:, np.flatnonzero(used)]
         rows = np.flatnonzero(abs(contrasts).sum(axis=1))
@@ -176,7 +187,7 @@ class Contrasts(Restriction):
 
     @cached_property
     def _linear_jacobian(self) -> Floats:
-        return dense(self.contrasts @ self.sums)
+        return dense(self.halved or self.contrasts @ self.sums)
 
     @cached_property
     def _spread(self) -> Matrix:
@@ -268,19 +279,36 @@ def _less(function: Callable[[Any], Any], value: float, p: Any) -> Any:
     return function(p) - value
 
 
+def halved_jacobian(restrictions: Sequence[Restriction], p: Floats) -> Halved | None:
+    """The Jacobian of equalities, if each has that form or else, like a total, is flat."""
+    pattern = next(filter(None, (each.halved for each in restrictions)), None)
+    if pattern is None or any(each.nonlinear or each.inequality for each in restrictions):
+        return None
+    blocks = []
+    for each in restrictions:
+        block = each.halved
+        if block is None:
+            rows = each.jacobian(p)
+            if np.ptp(rows, axis=1).any():
+                return None
+            block = pattern.combined(np.zeros((each.size, len(pattern.left)))).less(-rows[:, 0])
+        blocks.append(block)
+    return blocks[0].above(blocks[1:])
+
+
 def annihilator(matrix: Matrix) -> Matrix:
     """Sparse rows U that span all with U @ matrix = 0."""
     rows = sparse.csr_array(matrix)
     touched = abs(rows).sum(axis=1) > 0
-    identity = sparse.eye_array(rows.shape[0], format="csr")
+    units = sparse.eye_array(rows.shape[0], format="csr")
     if not touched.any():
-        return identity
+        return units
     rows = rows[np.flatnonzero(touched)]
     rows = scale_columns(rows, 1 / np.maximum(dense(abs(rows).max(axis=0)).ravel(), 1e-300))
     basis = Cholesky(dense(rows @ rows.T)).null_space().T
     basis[np.abs(basis) < _NEGLIGIBLE] = 0
-    within = sparse.csr_array(basis) @ identity[np.flatnonzero(touched)]
-    return sparse.vstack([identity[np.flatnonzero(~touched)], within], format="csr")
+    within = sparse.csr_array(basis) @ units[np.flatnonzero(touched)]
+    return sparse.vstack([units[np.flatnonzero(~touched)], within], format="csr")
 
 
 def scale_columns(matrix: Matrix, factors: Floats) -> Matrix:
@@ -289,6 +317,11 @@ def scale_columns(matrix: Matrix, factors: Floats) -> Matrix:
         return matrix * factors
     data = matrix.data * factors[matrix.indices]
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def identity(size: int) -> Matrix:
+    """The identity matrix: an array if it is small, as sparse ones are slow to make."""
+    return np.eye(size) if size**2 <= _ALWAYS_DENSE // 10 else sparse.eye_array(size, format="csr")
 
 
 def dense(matrix: Matrix) -> Floats:
@@ -306,6 +339,8 @@ def _entries(matrix: Matrix) -> Floats:
 
 
 def _quickest(matrix: Matrix) -> Matrix:
+    if isinstance(matrix, Halved):
+        return matrix
     entries = matrix.shape[0] * matrix.shape[1]
     if entries <= _ALWAYS_DENSE or entries <= 6 * np.count_nonzero(_entries(matrix) != 0):
         return np.ascontiguousarray(dense(matrix))

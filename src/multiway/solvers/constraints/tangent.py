@@ -9,13 +9,15 @@ from scipy.linalg import qr
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.constraints.restrictions import Restriction
+from multiway.solvers.constraints.restrictions import Restriction, halved_jacobian
 from multiway.solvers.designs.design import Information, Span
 from multiway.solvers.margins import ratio
 
 # A constraint is redundant when the others leave this share of its gradient.
 _REDUNDANT = 3e-6
-_CLEARLY_APART = 1e-5  # a squared share: above it, a quick factorisation settles the rank
+# Squared shares. If none lies between these two, a quick factorisation settles the rank.
+_CLEARLY_APART = 1e-5
+_CLEARLY_REDUNDANT = 1e-13
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,16 @@ class Tangent:
         return bases
 
     def _independent(self, piece: Piece) -> Integers:
-        p, rows = self.p[piece.cells], piece.jacobian(self.p)
-        if not len(rows):
+        if not piece.restrictions:
             return np.arange(0)
+        p, strata = self.p[piece.cells], self._strata[piece.cells]
+        halved = halved_jacobian(piece.restrictions, p)
+        if halved is not None and self.span is None and strata.min() == strata.max():
+            gram = halved.less(halved @ p / p.sum()).gram(np.ones(len(p)))
+            lengths = np.sqrt(halved.gram(np.ones(len(p))).diagonal())
+            if (chosen := _plain_basis(ratio(gram, np.outer(lengths, lengths)))) is not None:
+                return chosen
+        rows = piece.jacobian(self.p)
         # Cells are scaled to a like effect, so that a tiny fitted count hides no constraint.
         scale = p / p.sum()
         if self.span is None:
@@ -135,11 +144,8 @@ class Tangent:
         if self.span is not None:
             span, whole = self.span, self._on_all_cells(rows, piece)
             rows = np.array([span.design.apply(span.coordinates(r))[piece.cells] for r in whole])
-        gram = rows @ rows.T
-        if gram.diagonal().min() > _CLEARLY_APART and Cholesky(gram, _CLEARLY_APART).rank == len(
-            rows
-        ):
-            return np.arange(len(rows))
+        if (chosen := _plain_basis(rows @ rows.T)) is not None:
+            return chosen
         _, upper, order = qr(rows.T, overwrite_a=True, mode="raw", pivoting=True)
         return np.sort(order[: np.count_nonzero(np.abs(upper.diagonal()) > _REDUNDANT)])
 
@@ -147,6 +153,16 @@ class Tangent:
         whole = np.zeros((len(rows), len(self.p)))
         whole[:, piece.cells] = rows
         return whole
+
+
+def _plain_basis(gram: Floats) -> Integers | None:
+    """Independent rows, from their products; None if rounding could hide the answer."""
+    if gram.diagonal().min() <= _CLEARLY_APART:
+        return None
+    factor = Cholesky(gram, _CLEARLY_APART)
+    if factor.rank < len(gram) and factor.rank < Cholesky(gram, _CLEARLY_REDUNDANT).rank:
+        return None
+    return np.sort(factor.independent)
 
 
 def totals_by(groups: Integers, values: Floats | Mask, size: int = 0) -> Floats:
