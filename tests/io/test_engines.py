@@ -13,7 +13,7 @@ import pytest
 
 import multiway as mw
 from multiway.io import engines
-from multiway.tables import lazy
+from multiway.tables import lazy, lazy_margins
 
 ROWS = 1500
 DESIGN = {"weight": "w", "strata": "stratum", "cluster": "psu"}
@@ -81,7 +81,7 @@ def fetched(monkeypatch):
         sizes.append(len(result))
         return result
 
-    for module in (lazy, engines):
+    for module in (lazy, lazy_margins, engines):
         monkeypatch.setattr(module, "collected", spy)
     return sizes
 
@@ -137,7 +137,10 @@ def test_a_wide_table_fetches_only_margins(scan, fetched):
     before = len(fetched)
     for axes, counts in zip(sets, table.storage.margins(sets), strict=True):
         assert counts == pytest.approx(expected.storage.margin(axes).dense())
-    assert len(fetched) == before + 1
+    assert len(fetched) <= before + 1
+    before = len(fetched)
+    assert table.storage.margins([(0, 1), (2,)])[1] == pytest.approx(table.margin("member").counts)
+    assert len(fetched) == before + 2
 
     def derived(table):
         kept = table.select({"a.b score": ["1", "10"]}).merge("pet", {"furry": ["cat", "dog"]})
@@ -146,6 +149,21 @@ def test_a_wide_table_fetches_only_margins(scan, fetched):
     assert derived(table) == derived(expected)
     assert by_cluster(derived(table)) == pytest.approx(by_cluster(derived(expected)))
     assert max(fetched) < ROWS / 8
+
+
+@pytest.mark.parametrize("engine", [pl.scan_parquet, duckdb.read_parquet])
+def test_all_pairs_add_up_over_batches(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(lazy_margins, "_BATCH_ROWS", 400)
+    monkeypatch.setattr(lazy_margins, "_SETS_THAT_REPAY_NUMBA", 10)
+    frame = survey(wide=7).drop(columns="id").astype({"stratum": "category"})
+    frame.to_parquet(path := str(tmp_path / "records.parquet"))
+    table, expected = (
+        mw.tabulate(records, weight="w").select(q0=[1, 2, 3, 4]).merge("q1", {"low": [0, 1]})
+        for records in (engine(path), frame)
+    )
+    sets = [*combinations(range(len(table.shape)), 2), (3,), (5, 0, 1)]
+    for got, want in zip(table.storage.margins(sets), expected.storage.margins(sets), strict=True):
+        assert got == pytest.approx(want)
 
 
 def test_the_spectrum_counts_the_patterns():

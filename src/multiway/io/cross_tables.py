@@ -13,8 +13,9 @@ from multiway.errors import InputError
 from multiway.io.numerals import Numerals, any_number
 from multiway.io.roles import is_count_name, is_id_name
 from multiway.io.sheets import Row, skipped_note, used_positions
-from multiway.io.source import Coded, CodedBatch, Source, coded_values, column_names, unused_name
+from multiway.io.source import Coded, CodedBatch, Source, coded_values, column_names
 from multiway.io.spelling import folded, is_total
+from multiway.tables.validation import unused_name
 from multiway.text import plural
 
 _NO_COUNT = {"", "-", "–", "—"}

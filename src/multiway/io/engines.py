@@ -1,4 +1,4 @@
-"""Counting in a lazy frame's own engine, so that no record leaves it."""
+"""Counting in a lazy frame's own engine, so that only counts come back."""
 
 import math
 from collections import defaultdict
@@ -19,12 +19,11 @@ from multiway.io.sampling import make_survey, replicate_scale
 from multiway.io.source import Declared, Source, column_names
 from multiway.io.tally import Tally, bad_amount
 from multiway.limits import MAX_LEVELS, MAX_VARIABLES, check_limit, fits_in_array
-from multiway.tables.lazy import (
+from multiway.tables.lazy import LazyStorage, Units
+from multiway.tables.queries import (
     MARGINS_PER_QUERY,
     Coding,
-    LazyStorage,
     Sums,
-    Units,
     collected,
     column,
     engine_name,

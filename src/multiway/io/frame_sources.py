@@ -22,8 +22,8 @@ from multiway.io.source import (
     coded_whole_numbers,
     column_names,
     numbered,
-    unused_name,
 )
+from multiway.tables.validation import unused_name
 
 _BATCH_ROWS = 2**18
 _ROWS_THAT_REPAY_NUMBA = 2**23

@@ -1,7 +1,7 @@
 """What every file format and frame is turned into: batches of columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -139,10 +139,3 @@ def column_names(headings: Iterable[object]) -> list[str]:
     """Headings as names on one line; a blank one is named by its place."""
     labels = (" ".join((label_of(heading) or "").split()) for heading in headings)
     return [label or f"unnamed {place}" for place, label in enumerate(labels, 1)]
-
-
-def unused_name(name: str, taken: Container[str]) -> str:
-    """A name, lengthened until it is free."""
-    while name in taken:
-        name += "_"
-    return name

@@ -11,6 +11,7 @@ from operator import getitem
 from multiway.files import written_whole
 from multiway.limits import fits_in_array
 from multiway.tables.table import Table, check_table
+from multiway.tables.validation import unused_name
 
 _FORMULA = re.compile(r"'*[\s]*[=+\-@＝＋－＠]|'*[\t\r]")
 _SIGNED_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -50,10 +51,7 @@ def table_rows(table: Table) -> Iterator[list[object]]:
     else:
         codes, counts = table.storage.listed().complete().distinct()
         cells = (map(getitem, levels, cell.tolist()) for cell in codes.T)
-    count_name = "count"
-    while count_name in table.variables:
-        count_name += "_"
-    yield [*table.variables, count_name]
+    yield [*table.variables, unused_name("count", table.variables)]
     for labels, count in zip(cells, counts, strict=True):
         yield [*labels, count]
 

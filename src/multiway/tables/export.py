@@ -10,7 +10,7 @@ from multiway.arrays import Floats, Mask, Shape
 from multiway.errors import UnsupportedError
 from multiway.limits import fits_in_array
 from multiway.tables.storage import Storage
-from multiway.tables.validation import Levels
+from multiway.tables.validation import Levels, unused_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,10 +55,7 @@ def to_frame(storage: Storage, levels: Levels, unordered: Collection[str]) -> "p
         name: pd.Categorical.from_codes(column, list(labels), ordered=name not in unordered)
         for (name, labels), column in zip(levels.items(), codes, strict=True)
     }
-    count_name = "count"
-    while count_name in columns:
-        count_name += "_"
-    return pd.DataFrame({**columns, count_name: counts}, copy=False)
+    return pd.DataFrame({**columns, unused_name("count", columns): counts}, copy=False)
 
 
 def to_xarray(counts: Floats, levels: Levels) -> Any:

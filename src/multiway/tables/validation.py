@@ -1,7 +1,7 @@
 """Checks on what a user hands to `Table`."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,13 @@ def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
         if not isinstance(name, str):
             raise InputError(f"variables are given by name, not as {name!r}")
     return listed
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """A name, lengthened until it is free."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def check_distinct(kind: str, names: Sequence[str]) -> None:

@@ -10,8 +10,8 @@ from multiway.app.explorer.answers import comparison_of, plot_of
 from multiway.app.explorer.sources import Name, call_text
 from multiway.app.explorer.view import View
 from multiway.errors import MultiwayError
-from multiway.io.source import unused_name
 from multiway.io.writing import csv_text, table_rows
+from multiway.tables.validation import unused_name
 from multiway.text import Summary
 
 
