@@ -8,7 +8,7 @@ import numpy as np
 
 import multiway as mw
 from multiway.inference.p_values import calibration
-from multiway.inference.p_values.bootstrap import bootstrap_p_value
+from multiway.inference.p_values.bootstrap import bootstrap_p
 from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.residuals import residuals
@@ -80,7 +80,7 @@ def fit(model, table, seed):
 def bootstrapped(model, table, seed):
     """The bootstrap of other families, tried on a model that is quick to refit."""
     family = fitted(model, table)
-    p = bootstrap_p_value(family, samples=19, seed=seed)
+    p = bootstrap_p(family, 0, None, Simulation(19, seed))
     return p, chi_squared_tail(family.g2, family.df)
 
 

@@ -8,21 +8,25 @@ from scipy import stats
 import multiway as mw
 from benchmarks.studies.calibration import run
 from benchmarks.studies.calibration_designs import DESIGNS
-from multiway.inference.p_values import calibration, conditional
-from multiway.inference.p_values.bootstrap import bootstrap_p_value
-from multiway.inference.p_values.calibration import NullSampler, fibre_of
+from multiway.inference.p_values import conditional
+from multiway.inference.p_values.bartlett import bartlett_factor
+from multiway.inference.p_values.bootstrap import bootstrap_p
+from multiway.inference.p_values.calibration import fibre_of
 from multiway.inference.p_values.large_sparse import conditional_shape
-from multiway.inference.p_values.monte_carlo import simulated_p
+from multiway.inference.p_values.monte_carlo import Simulation, run_simulation
 from multiway.inference.p_values.tail_bounds import fibre_bound, multinomial_bound
-from multiway.models.hierarchical import HierarchicalFamily
 from multiway.solvers.fibres.direct_draws import DirectSampler
-from multiway.solvers.fibres.table_statistics import Divergence
+from multiway.solvers.fibres.table_statistics import Divergence, LikelihoodGain
 from tests.reference import CASES, load, table_of
 
 
 def even_table(shape, n, seed=0):
     shares = np.full(np.prod(shape), 1 / np.prod(shape))
     return table_of(np.random.default_rng(seed).multinomial(n, shares).reshape(shape))
+
+
+def simulated_p(draw, observed, **options):
+    return run_simulation(draw, observed, 1, Simulation(**options), "simulated")
 
 
 def normal(rng, size):
@@ -146,19 +150,53 @@ def test_a_nested_test_on_large_margins_of_a_sparse_table_uses_chi_squared():
     assert smaller.nested_p_value(larger, 1).method == "chi-squared"
 
 
+def test_chi_squared_is_not_trusted_on_thousands_of_strata():
+    table = even_table((2, 2, 5_000), 1_000_000)
+    test = mw.independence(table, "A", "B", given="C")
+    # Given its margins, a stratum's X² has the mean n/(n - 1).
+    sizes = table.counts.sum(axis=(0, 1))
+    wanted = stats.chi2.sf(test.statistic - (1 / (sizes - 1)).sum(), test.df)
+    assert test.p_value == pytest.approx(wanted, abs=0.01)
+    assert abs(test.asymptotic_p - wanted) > 0.03
+
+
+def test_bartletts_factor_matches_the_simulated_mean_of_a_fall_in_g2():
+    table = even_table((6, 6, 4), 450)
+    smaller, larger = (mw.fit(table, model).family for model in ("[AC][BC]", "two-way"))
+    fibre = fibre_of(smaller)
+    tables = DirectSampler(fibre)(np.random.default_rng(0), 3_000)
+    mean = LikelihoodGain(fibre, larger.design, 25)(tables).mean() / 25
+    assert mean > 1.02
+    assert bartlett_factor(fibre, fibre_of(smaller, larger), 25).value == pytest.approx(
+        mean, abs=0.015
+    )
+
+
+def test_a_costly_nested_test_is_approximated_and_agrees_with_the_chain():
+    table = even_table((4, 4, 4, 4, 3), 5_000)
+    smaller, larger = (mw.fit(table, model) for model in (".^3 - A:B:C", ".^3"))
+    row = mw.compare(smaller, larger)[1]
+    assert row.p_method.startswith("large-sparse")
+    fibre = fibre_of(smaller.family)
+    gain = LikelihoodGain(fibre, larger.family.design, row.test.df)
+    walked = conditional.sampled_p(fibre, gain, Simulation(399))
+    assert row.p_value == pytest.approx(walked.value, abs=3 * walked.error)
+
+
+def test_a_large_sparse_rc_model_is_tested_like_the_loglinear_one_next_to_it():
+    scores = np.linspace(-1, 1, 14)
+    table = table_of(np.random.default_rng(0).poisson(7 * np.exp(1.5 * np.outer(scores, scores))))
+    curved, flat = (mw.fit(table, model) for model in ("rc", "row-plus-column"))
+    assert curved.p_method.startswith("large-sparse")
+    assert curved.df == flat.df
+    shift = curved.asymptotic_p - flat.asymptotic_p
+    assert curved.p_value == pytest.approx(flat.p_value + shift, abs=0.04)
+
+
 def test_the_bootstrap_agrees_with_the_conditional_test():
     fit = mw.fit(even_table((6, 6), 50, seed=4), "mutual")
-    p = bootstrap_p_value(fit.family, samples=600)
+    p = bootstrap_p(fit.family, 0, None, Simulation(600))
     assert p.value == pytest.approx(mw.exact_test(fit).p_value, abs=0.07)
-
-
-def test_a_family_can_bring_its_own_sampler():
-    class Own(HierarchicalFamily):
-        def null_sampler(self, power, larger):
-            return NullSampler(lambda rng, size: np.full(size, 1e9), 1, "simulated its own way")
-
-    p = calibration.fit_p_value(Own(even_table((5, 5), 30), [(0,), (1,)]), 0)
-    assert (p.value, p.method.split(",")[0]) == (1, "simulated its own way")
 
 
 def test_only_department_a_differs_in_berkeley():

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
 
@@ -17,7 +16,6 @@ from multiway.results.p_value import PValue
 from multiway.solvers.designs.corner import CornerDesign
 from multiway.solvers.fibres.poisson_moments import term_moments
 from multiway.solvers.loglinear.hypergraph import is_decomposable
-from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table
 
 MAX_REFIT_COST = 3 * 10**6
@@ -26,27 +24,10 @@ MAX_REFIT_COST = 3 * 10**6
 Failures = tuple[type[Exception], ...]
 
 
-def bootstrap_p_value(
-    family: Family,
-    power: float = 0,
-    *,
-    larger: Family | None = None,
-    samples: int | None = None,
-    seed: int = DEFAULT_SEED,
-    executor: Executor | None = None,
-) -> PValue:
-    """The p-value of a power divergence, or of the fall in G² to `larger`, by refitting.
-
-    It needs only `simulate`, `refit` and `divergence`. By default it draws 199 tables or more,
-    and stops once the answer is clear.
-    """
-    return bootstrap_p(family, power, larger, Simulation(samples, seed, executor))
-
-
 def bootstrap_p(
     family: Family, power: float, larger: Family | None, simulation: Simulation
 ) -> PValue:
-    """`bootstrap_p_value` with its options gathered."""
+    """The p-value of a power divergence, or of the fall in G² to `larger`, by refitting."""
     cost = refit_cost(family) + (0 if larger is None else refit_cost(larger))
     statistic = partial(_refitted, family, power, larger)
     return resampled_p(family, statistic, _statistic(family, power, larger), cost, simulation)

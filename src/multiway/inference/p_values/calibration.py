@@ -1,12 +1,11 @@
 """P-values of fits to simple samples, for every model family.
 
 The chi-squared tail is used where it can be trusted. Otherwise a loglinear model is tested given
-its sufficient statistics, and any other by the parametric bootstrap. A family may instead be a
-`SelfSampling`, or say what a refit costs with an attribute `refit_cost`.
+its sufficient statistics, and any other by the parametric bootstrap. A family may say what a
+refit costs with an attribute `refit_cost`.
 """
 
 from contextlib import suppress
-from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,9 +13,16 @@ from multiway.arrays import Floats, Integers
 from multiway.errors import ConvergenceError, LimitError, UnsupportedError
 from multiway.inference.p_values import cell_tests, conditional
 from multiway.inference.p_values.bootstrap import MAX_REFIT_COST, bootstrap_p, refit_cost
-from multiway.inference.p_values.monte_carlo import Draw, Simulation, run_simulation
+from multiway.inference.p_values.large_sparse import FEWEST_DF, large_sparse_p, nested_sparse_p
+from multiway.inference.p_values.monte_carlo import WORK, Simulation
 from multiway.inference.p_values.tail_bounds import multinomial_bound
-from multiway.inference.p_values.trust import trusts_chi_squared, trusts_fit, trusts_nested
+from multiway.inference.p_values.trust import (
+    has_leverage,
+    trusts_any_nested,
+    trusts_chi_squared,
+    trusts_fit,
+    trusts_nested,
+)
 from multiway.limits import fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
@@ -26,22 +32,7 @@ from multiway.solvers.fibres.table_statistics import Divergence, LikelihoodGain,
 
 _DEFAULT = Simulation()
 _FINEST_SCORE = 50
-
-
-class NullSampler(NamedTuple):
-    """A sampler of a statistic under the model, as `monte_carlo.simulated_p` takes it."""
-
-    draw: Draw
-    cost: float
-    method: str = "simulated given the margins"
-
-
-@runtime_checkable
-class SelfSampling(Protocol):
-    """A family with a faster or more exact sampler than the general ones."""
-
-    def null_sampler(self, power: float, larger: Family | None) -> NullSampler | None:
-        """For the power divergence, or for the fall in G² to `larger`; None to pass."""
+_SLOW_GAIN = WORK / 1_000  # leaves a default simulation under 1,000 tables
 
 
 def fit_p_value(family: Family, power: float, simulation: Simulation = _DEFAULT) -> PValue:
@@ -50,13 +41,9 @@ def fit_p_value(family: Family, power: float, simulation: Simulation = _DEFAULT)
     fibre = fibre_of(family) if _is_conditional(family) else None
     if _trusts_fit(family, fibre, power):
         return PValue.chi_squared(observed, family.df)
-    if fibre is not None and _has_fine_scores(fibre):
-        fibre = None
-    general = fibre is not None and not isinstance(family, SelfSampling)
-    if not general and (p := _without_fibre(family, power, None, observed, simulation)):
-        return p
-    if fibre is None:
-        return _bootstrapped(family, power, None, simulation)
+    if fibre is None or _has_fine_scores(fibre):
+        p = _without_simulation(family, observed, power) or _tangent_p(family, observed, power)
+        return p or _bootstrapped(family, power, None, simulation)
     p = conditional.divergence_p(fibre, observed, power, simulation)
     return _unless_stuck(p, family, power, None, simulation)
 
@@ -71,16 +58,19 @@ def nested_p_value(
         return PValue.chi_squared(0, 0)
     if regular and df == smaller.df and larger.df == 0:
         return fit_p_value(smaller, 0, simulation)
-    if regular and _trusts_nested(smaller, larger, df):
+    tangents = _tangents(smaller, larger) if regular else None
+    if regular and _trusts_nested(smaller, tangents, df):
         return PValue.chi_squared(observed, df)
-    if p := _without_fibre(smaller, 0, larger, observed, simulation):
+    if p := _without_simulation(smaller, observed, 0):
         return p
     uses_gaps = larger.table.incomplete and not larger.loglinear
     if uses_gaps or not _is_conditional(smaller) or _has_fine_scores(fibre := fibre_of(smaller)):
         return _bootstrapped(smaller, 0, larger, simulation)
     # The fall in G² is at most the smaller model's G², so a bound for that holds here too.
-    gain = _gain(fibre, larger)
+    gain = _gain(fibre, larger, df)
     p = conditional.settled_p(fibre, gain, observed)
+    if p is None and tangents and gain.cost > _SLOW_GAIN:
+        p = nested_sparse_p(*tangents, observed, df)
     p = p or conditional.sampled_p(fibre, gain, simulation)
     return _unless_stuck(p, smaller, 0, larger, simulation)
 
@@ -108,7 +98,7 @@ def _face_p_values(family: Family, simulation: Simulation) -> Floats:
     variance, tests = np.ones(len(expected)), len(expected)
     with suppress(UnsupportedError, LimitError):
         if fibre is not None and fibre.leaves is not None:
-            variance = 1 - expected * fibre.predictor_variance
+            variance = 1 - fibre.leverage
         else:
             variance = family.residual_variance()[face]
     scores = cell_tests.CellScores(expected, variance)
@@ -151,28 +141,40 @@ def _trusts_fit(family: Family, fibre: Fibre | None, power: float) -> bool:
     return not counts_zeros and trusts_chi_squared(expected, family.df, power)
 
 
-def _trusts_nested(smaller: Family, larger: Family, df: int) -> bool:
-    if not fits_in_array(smaller.table.shape):
-        return False
-    try:
-        return trusts_nested(fibre_of(smaller), fibre_of(smaller, larger), df)
-    except (UnsupportedError, LimitError):
-        expected = smaller.pairs[1]
-        return trusts_chi_squared([expected[expected > 0].min()], df, 0, 2.0 * df)
+def _tangents(smaller: Family, larger: Family) -> tuple[Fibre, Fibre] | None:
+    """Both models' designs at the smaller one's fitted counts, if they have designs."""
+    if fits_in_array(smaller.table.shape):
+        with suppress(UnsupportedError, LimitError):
+            return fibre_of(smaller), fibre_of(smaller, larger)
+    return None
 
 
-def _without_fibre(
-    family: Family, power: float, larger: Family | None, observed: float, simulation: Simulation
-) -> PValue | None:
-    """The answers that any family may have short of a general simulation."""
+def _trusts_nested(smaller: Family, tangents: tuple[Fibre, Fibre] | None, df: int) -> bool:
+    if tangents is not None:
+        return trusts_nested(*tangents, df)
+    return fits_in_array(smaller.table.shape) and trusts_any_nested(smaller.pairs[1], df)
+
+
+def _without_simulation(family: Family, observed: float, power: float) -> PValue | None:
+    """For any family: no answer if the counts are fractional, or a bound for a gross misfit."""
     counts = family.pairs[0]
     if (counts != np.rint(counts)).any():
         return conditional.FRACTIONAL
     complete = family.loglinear or not family.table.incomplete
-    if power == 0 and complete and (bound := multinomial_bound(observed, family.table.size)):
-        return bound
-    if isinstance(family, SelfSampling) and (sampler := family.null_sampler(power, larger)):
-        return run_simulation(sampler.draw, observed, sampler.cost, simulation, sampler.method)
+    return multinomial_bound(observed, family.table.size) if power == 0 and complete else None
+
+
+def _tangent_p(family: Family, observed: float, power: float) -> PValue | None:
+    """The large-sparse approximation for the loglinear model that touches this one at its fit."""
+    if family.df < FEWEST_DF or family.table.incomplete or not fits_in_array(family.table.shape):
+        return None
+    with suppress(UnsupportedError, LimitError):
+        fibre = fibre_of(family)
+        # Only a maximum-likelihood fit that is on no boundary is the fit of that model too.
+        if has_leverage(fibre) and len(fibre.cells) - round(fibre.leverage.sum()) == family.df:
+            step = fibre.smooth(fibre.observed - fibre.expected)
+            if fibre.expected @ step**2 < 1e-3:
+                return large_sparse_p(fibre, observed, power)
     return None
 
 
@@ -202,11 +204,11 @@ def _bootstrapped(
     return bootstrap_p(family, power, larger, simulation)
 
 
-def _gain(fibre: Fibre, larger: Family) -> Statistic:
+def _gain(fibre: Fibre, larger: Family, df: int) -> Statistic:
     """The cheaper way to the fall in G² of many tables."""
     ways: list[Statistic] = [_RefittedGain(fibre, larger)]
     if larger.loglinear:
-        ways.append(LikelihoodGain(fibre, larger.design))
+        ways.append(LikelihoodGain(fibre, larger.design, df))
     return min(ways, key=lambda way: way.cost)
 
 

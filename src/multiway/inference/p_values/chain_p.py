@@ -32,6 +32,7 @@ MAX_CHAIN_SAMPLES = 10**7
 
 _PROPOSAL_COST = 0.6
 _CHEAP_THINNING = 200
+_SHORTEST_TRIAL = 59
 _CLEARLY_FITS = 0.2
 _FEWEST_RENEWALS = 20
 
@@ -50,9 +51,9 @@ def chain_p(
     size = simulation.size(min(chain.sweep, MAX_PROPOSALS) * _PROPOSAL_COST + statistic.cost)
     check_limit("tables from a chain", size, MAX_CHAIN_SAMPLES)
     threshold, rng = with_ties(observed), np.random.default_rng(simulation.seed)
-    trial = (size + 1) // 5 - 1
+    trial = max((size + 1) // 5 - 1, _SHORTEST_TRIAL)
     # Accepting a trial run only for a large p-value leaves every smaller level as it is.
-    for length in [trial, size] if simulation.samples is None and trial >= 99 else [size]:
+    for length in [trial, size] if simulation.samples is None and trial < size else [size]:
         run = run_chain(chain, statistic, length, rng, simulation)
         reached = run.statistics >= threshold
         if run.mixed and reached.mean() > _CLEARLY_FITS:
@@ -69,7 +70,7 @@ def run_chain(
 ) -> Run:
     """`size` tables around the data, which take a random place among them."""
     # Where proposals are cheap, more of them bring the tables close to independence.
-    wanted = max(chain.sweep, min(5 * chain.sweep, _CHEAP_THINNING))
+    wanted = max(chain.sweep, min(5 * chain.sweep, max(_CHEAP_THINNING, statistic.cost / 4)))
     thinning = max(int(min(wanted, MAX_PROPOSALS / FEWEST_SAMPLES)), 1)
     before = int(rng.integers(size + 1))
     side = partial(_one_side, chain, statistic, thinning)

@@ -1,7 +1,7 @@
 """The p-values that need only a pass or two over a table of millions of cells."""
 
 from multiway.inference.p_values.tail_bounds import multinomial_bound
-from multiway.inference.p_values.trust import trusts_chi_squared
+from multiway.inference.p_values.trust import trusts_any_nested, trusts_chi_squared
 from multiway.limits import MAX_CALIBRATED_CELLS, MAX_DESIGN_BASED_CELLS
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
@@ -27,8 +27,7 @@ def nested_p_value(smaller: Family, larger: Family, df: int) -> PValue:
     if smaller.table.weighted:
         return _WEIGHTED
     fall = max(smaller.g2 - larger.g2, 0)
-    least = smaller.expected.min(initial=smaller.n, where=smaller.face)
-    if smaller.is_regular_within(larger) and trusts_chi_squared([least], df, 0, 2.0 * df):
+    if smaller.is_regular_within(larger) and trusts_any_nested(smaller.expected, df):
         return PValue.chi_squared(fall, df)
     return _bounded(smaller, fall)
 

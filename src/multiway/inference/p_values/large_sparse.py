@@ -4,6 +4,8 @@ The cells are taken as independent Poisson counts with the fitted means. Conditi
 sufficient statistics removes the part of the statistic that is linear in them, and an Edgeworth
 expansion gives the next correction to the mean and the variance, as in McCullagh's analysis of
 sparse data. A shifted and scaled chi-squared then matches three moments.
+
+The fall in G² between nested models is a chi-squared scaled by Bartlett's factor.
 """
 
 from typing import NamedTuple
@@ -11,13 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
+from multiway.inference.p_values.bartlett import bartlett_factor
 from multiway.inference.p_values.monte_carlo import UpperBound
 from multiway.inference.p_values.trust import has_leverage
 from multiway.results.p_value import PValue
 from multiway.solvers.fibres.fibre import Fibre
 from multiway.solvers.fibres.poisson_moments import term_moments
 
-_FEWEST_DF = 100
+FEWEST_DF = 100
+"""The df from which a test of fit is approximated."""
+
 _MOST_SKEWNESS = 0.6
 _MOST_DOUBT = 0.3
 _DECISIVE = 1e-3
@@ -35,16 +40,31 @@ class Shape(NamedTuple):
 
 def large_sparse_p(fibre: Fibre, statistic: float, power: float) -> PValue | None:
     """The approximate p-value, or None where the approximation is not good enough."""
-    if fibre.df < _FEWEST_DF or power <= -1 or not has_leverage(fibre):
+    if fibre.df < FEWEST_DF or power <= -1 or not has_leverage(fibre):
         return None
     shape = conditional_shape(fibre, power)
     if not abs(shape.skewness) <= _MOST_SKEWNESS:
         return None
+    return _from_shape(shape, statistic, _MOST_DOUBT if power == 0 else _MOST_DOUBT / 2)
+
+
+def nested_sparse_p(smaller: Fibre, larger: Fibre, fall: float, df: int) -> PValue | None:
+    """The same for a fall in G², with both models taken at the smaller one's fitted counts."""
+    if not (has_leverage(smaller) and has_leverage(larger)):
+        return None
+    if (factor := bartlett_factor(smaller, larger, df)) is None:
+        return None
+    deviation = factor.value * np.sqrt(2 * df)
+    shape = Shape(factor.value * df, deviation, np.sqrt(8 / df), factor.doubt * df / deviation)
+    return _from_shape(shape, fall, _MOST_DOUBT)
+
+
+def _from_shape(shape: Shape, statistic: float, most_doubt: float) -> PValue | None:
     score = (statistic - shape.mean) / shape.deviation
-    if shape.doubt <= (_MOST_DOUBT if power == 0 else _MOST_DOUBT / 2):
+    if shape.doubt <= most_doubt:
         return PValue(_tail(score, shape.skewness), _METHOD)
     # Moments that are too rough for a p-value may still leave no doubt about a misfit.
-    p = _tail((score - shape.doubt) / 2, _MOST_SKEWNESS)
+    p = _tail((score - shape.doubt) / 2, max(shape.skewness, _MOST_SKEWNESS))
     return UpperBound(p, f"{_METHOD}, widened for its error") if p <= _DECISIVE else None
 
 
@@ -57,7 +77,7 @@ def conditional_shape(fibre: Fibre, power: float) -> Shape:
     """The statistic's moments given the sufficient statistics."""
     expected, root = fibre.expected, np.sqrt(fibre.expected)
     m = term_moments(expected, power)
-    leverage = np.clip(expected * fibre.predictor_variance, 0, 1)
+    leverage = fibre.leverage
     # What is left of each term is r = e + slope × u; these are its joint cumulants with u.
     slope = m.slope - root * fibre.smooth(m.slope * root)
     rr = m.ee + slope**2

@@ -77,31 +77,18 @@ class Simulation:
         return min(max(affordable, FEWEST_SAMPLES), self.most)
 
 
-def simulated_p(
-    draw: Draw,
-    observed: float,
-    *,
-    cost: float = 1,
-    samples: int | None = None,
-    seed: int = DEFAULT_SEED,
-    executor: Executor | None = None,
-    method: str = "simulated given the margins",
-) -> PValue:
-    """The chance of a statistic at least as large as `observed`, counting the data as a draw.
-
-    Args:
-        draw: called with a generator and a batch size; it must pickle for a process executor.
-        cost: the cells in one simulated table. It sets the size of a batch, so that memory
-            stays constant, and the default number of tables.
-        samples: exactly this many tables. By default the run stops once the answer is clear.
-    """
-    return run_simulation(draw, observed, cost, Simulation(samples, seed, executor), method)
-
-
 def run_simulation(
     draw: Draw, observed: float, cost: float, simulation: Simulation, method: str, width: float = 0
 ) -> PValue:
-    """`simulated_p` with its options gathered; `width` is a table's cells, if not its cost."""
+    """The chance of a statistic at least as large as `observed`, counting the data as a draw.
+
+    Unless a number of tables is asked for, the run stops once the answer is clear.
+
+    Args:
+        draw: called with a generator and a batch size; it must pickle for a process executor.
+        cost: the work for one table, such as its cells. It sets the default number of tables.
+        width: a table's cells, if more than `cost`. Batches are sized to keep memory constant.
+    """
     size, threshold = simulation.size(cost), with_ties(observed)
     batch = max(int(_BATCH_CELLS / max(cost, width, 1)), 1)
     if simulation.samples is None:

@@ -11,6 +11,7 @@ from multiway.solvers.fibres.fibre import Fibre
 
 _LEVEL = 0.05
 _HIGHEST_LEVEL = 0.057
+_MANY_DF = 50
 
 
 def trusts_chi_squared(
@@ -33,7 +34,9 @@ def trusts_chi_squared(
     if (shares * (expected < small)).sum() > (df / 20 if usual else 0):
         return False
     inverse = float((shares / expected).sum())
-    mean = df + abs((power - 1) * (3 * power - 2)) / 12 * inverse
+    # Fitting raises even the mean of X², by df/n in each stratum. That tells in many strata.
+    fitted_share = 1 - df / len(expected) if df > _MANY_DF else 0
+    mean = df + max(abs((power - 1) * (3 * power - 2)), fitted_share) / 12 * inverse
     variance = 2 * df + abs(2 - 10 * power + 11 * power**2) / 3 * inverse
     return _keeps_level(df, mean, variance)
 

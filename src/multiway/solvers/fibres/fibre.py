@@ -126,6 +126,11 @@ class Fibre:
             return self._information.leverage()[self.cells] / self.expected
         return self._over_cliques(None)
 
+    @property
+    def leverage(self) -> Floats:
+        """The diagonal of the hat matrix."""
+        return np.clip(self.expected * self.predictor_variance, 0, 1)
+
     @cached_property
     def _information(self) -> Information:
         expected = self.spread(self.expected)

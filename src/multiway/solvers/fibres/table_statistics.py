@@ -7,13 +7,14 @@ import numpy as np
 from scipy.special import xlogy
 
 from multiway.arrays import Floats, Integers
+from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.designs.design import Design
 from multiway.solvers.divergence import divergence_terms
 from multiway.solvers.fibres.fibre import Fibre
 
 _MOST_LOOKED_UP = 2**17  # past this total, sums of looked-up terms lose the digits that ties need
 _MOST_STEPS = 30
-_TYPICAL_STEPS = 15
+_SMOOTH_FROM_DF = 10
 
 
 class Statistic(Protocol):
@@ -73,16 +74,16 @@ class LikelihoodGain:
     simulated tables, so stopping short of the limit on a boundary does not affect the level.
     """
 
-    def __init__(self, fibre: Fibre, larger: Design) -> None:
+    def __init__(self, fibre: Fibre, larger: Design, df: int) -> None:
         self._fibre, self._larger, self._expected = fibre, larger, fibre.expected
-        self.cost = _TYPICAL_STEPS * len(fibre.cells) * (0.3 + larger.n_parameters / 150)
+        # On few df many tables tie with the data, and only the limit shows which.
+        self._tolerance, steps = (1e-9, 15) if df < _SMOOTH_FROM_DF else (1e-3, 8)
+        self.cost = steps * len(fibre.cells) * (0.3 + larger.n_parameters / 150)
 
     @cached_property
     def _basis(self) -> Floats:
-        matrix = self._larger.rows(self._fibre.cells).toarray()
-        values, vectors = np.linalg.eigh(matrix.T @ matrix)
-        root = np.sqrt(self._expected)[:, None]
-        return np.linalg.qr(matrix @ vectors[:, values > 1e-10 * values.max()] * root)[0] / root
+        root = Cholesky(self._larger.gram(self._fibre.spread(self._expected))).inverse_root()
+        return self._larger.rows(self._fibre.cells) @ root
 
     def __call__(self, tables: Integers) -> Floats:
         gains, active = np.zeros(len(tables)), np.arange(len(tables))
@@ -100,7 +101,7 @@ class LikelihoodGain:
             gain = 2 * (_dot(counts, change) - growth.sum(axis=1))
             gains[active] += gain
             fitted += growth
-            going = gain > 1e-9
+            going = gain > self._tolerance
             if not going.all():
                 active, counts, fitted = active[going], counts[going], fitted[going]
                 direction, score = direction[going], score[going]
