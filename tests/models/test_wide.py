@@ -11,7 +11,7 @@ from benchmarks import wide_inputs as inputs
 from multiway.analysis.synthetic import synthetic_records
 from multiway.formula.parser import parse
 from multiway.models.graphical.wide import fit_wide
-from multiway.solvers.graphs import factorisation
+from multiway.solvers.graphs import factorisation, junction_em
 from tests.reference import table_of
 
 
@@ -213,3 +213,31 @@ def test_nested_df_are_ranks_when_the_larger_model_has_zeros():
     table = inputs.as_table(codes, [2] * 40)
     mutual = mw.fit(table, "mutual")
     assert mw.compare(mutual, mw.fit(table, mutual.model.adding(["V0", "V1"])))[1].test.df == 1
+
+
+def test_a_small_fit_has_margins_and_probabilities_too():
+    table = mw.datasets.berkeley()
+    fit = mw.fit(table, "mutual")
+    seen, alone = fit.margin("Admit", "Gender"), mw.fit(table, "Admit + Gender")
+    assert (seen.g2, seen.df) == pytest.approx((alone.g2, 1))
+    assert seen.residuals("adjusted").to_numpy() == pytest.approx(alone.residuals("adjusted"))
+    shares = mw.fit(table, "saturated").probability("Admit", given={"Dept": "A"}).counts
+    assert shares == pytest.approx(table.select({"Dept": "A"}).margin("Admit").proportions().counts)
+
+
+def test_one_record_in_a_rare_cell_of_a_margin_is_not_flagged():
+    """Its adjusted residual is 4, but such a table has one chance in eighteen."""
+    fit = mw.fit(table_of(np.array([[1, 4], [9, 886]])), "mutual").margin("A", "B")
+    assert fit.residuals("adjusted").iloc[0] > 4
+    assert fit.cell_p_values.min() > 0.05
+
+
+def test_extrapolated_em_reaches_the_maximum_behind_filter_questions(monkeypatch):
+    whole, model = inputs.on_edges(inputs.cycle(12), 2, 300, concentration=3)
+    codes = whole.storage.listed().codes.copy()
+    codes[1:4, codes[0] == 0] = -1
+    codes[np.random.default_rng(0).random(codes.shape) < 0.4] = -1
+    table = inputs.as_table(codes, whole.shape)
+    quick = mw.fit(table, model)
+    monkeypatch.setattr(junction_em, "_PLAIN_ROUNDS", 5_000)
+    assert 0 < quick.loglik - mw.fit(table, model).loglik < 1e-3

@@ -18,8 +18,7 @@ from multiway.formula.model import Model
 from multiway.formula.parser import parse
 from multiway.models.graphical.product import is_wide
 from multiway.models.graphical.wide import fit_wide
-from multiway.models.hierarchical import HierarchicalFamily
-from multiway.models.loglinear import LoglinearFit
+from multiway.models.hierarchical import HierarchicalFamily, HierarchicalFit
 from multiway.results.fit import Fit
 from multiway.results.notes import summed_out_notes
 from multiway.solvers.margins import margin
@@ -112,7 +111,7 @@ def fit(
     check_complete(used)
     generators = [used.axes(generator) for generator in model.generators]
     family = HierarchicalFamily(used, generators, offset=flat_offset, fixed=fixed_axes)
-    return LoglinearFit(model, family, notes)
+    return HierarchicalFit(model, family, notes)
 
 
 def as_model(model: Any, table: Table, covariates: Iterable[str] = ()) -> Model:

@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from multiway.arrays import Axes, Floats
+from multiway.errors import UnsupportedError
 from multiway.limits import MAX_LEVERAGE_CELLS
 from multiway.models.contrasts import effects
-from multiway.models.loglinear import LoglinearFamily
+from multiway.models.graphical.wide import fit_wide
+from multiway.models.loglinear import LoglinearFamily, LoglinearFit
 from multiway.results.family import Family
+from multiway.results.fit import Fit
 from multiway.solvers.designs.corner import CornerDesign
 from multiway.solvers.fibres.fibre import Fibre
 from multiway.solvers.loglinear.hierarchical import fit_hierarchical
@@ -81,3 +84,13 @@ class HierarchicalFamily(LoglinearFamily):
             return super().modifiers(axes)
         holding = (generator for generator in self.generators if set(axes) <= set(generator))
         return tuple(sorted(set().union(*holding) - set(axes)))
+
+
+class HierarchicalFit(LoglinearFit):
+    """A fitted hierarchical model."""
+
+    def margin(self, *variables: str) -> Fit:
+        """The fit seen on a few variables: its residuals, its mosaic and a test of that margin."""
+        if self.family.offset is not None or self.table.structural_zeros is not None:
+            raise UnsupportedError("a margin is not tested with an offset or structural zeros")
+        return fit_wide(self.table.complete(), self.model).margin(*variables)

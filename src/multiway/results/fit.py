@@ -1,7 +1,7 @@
 """A model fitted to a table."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multiway.arrays import Floats
-from multiway.errors import LimitError, UnsupportedError, check_choice, listing
+from multiway.errors import InputError, LimitError, UnsupportedError, check_choice, listing
 from multiway.limits import MAX_CALIBRATED_CELLS, MAX_CELLS, fits_in_array
 from multiway.results.base import Result, plain
 from multiway.results.estimate import Estimates
@@ -135,6 +135,24 @@ class Fit(HasPValue, Result):
         name = f"Fit of {self.model}, by the power divergence with λ = {power:.3g}"
         p = self.p if power == 0 else self.family.p_value(power)
         return Test(name, value, self.df, p, chi_squared_tail(value, self.df), self.notes)
+
+    def probability(
+        self, *variables: str, given: Mapping[str, object] | Iterable[str] = ()
+    ) -> Table:
+        """The fitted distribution of some variables.
+
+        Args:
+            given: levels to condition on, such as `{"Smoker": "yes"}`, or the names of variables
+                for whose every combination the distribution is wanted.
+        """
+        if not isinstance(given, Mapping):
+            names = [given] if isinstance(given, str) else list(given)
+            return self.fitted.margin(*names, *variables).proportions(*names)
+        self.table.axes([*variables, *given])
+        within = self.fitted.margin(*variables, *given).select(given).margin(*variables)
+        if not within.total:
+            raise InputError("the fit gives the condition a probability of zero")
+        return within.proportions()
 
     def residuals(self, kind: str = "pearson") -> "pd.Series":
         """Residuals by cell; NaN for a structural zero.

@@ -4,17 +4,17 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc
 
 from multiway.arrays import Floats
 from multiway.errors import UnsupportedError
+from multiway.inference.p_values.cell_tests import CellScores, conservative_p
 from multiway.inference.p_values.trust import trusts_chi_squared
 from multiway.inference.sampling import design_effect
 from multiway.limits import MAX_CELLS, check_limit
 from multiway.models.graphical.product import ProductFamily
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
-from multiway.results.residuals import residuals
 from multiway.solvers.graphs.factorisation import Block
 from multiway.solvers.graphs.junction import Product
 from multiway.solvers.margins import ratio
@@ -133,7 +133,11 @@ class MarginFamily(Family):
         return PValue(float(chdtrc(df, max(statistic, 0))), "chi-squared, scaled for the margin")
 
     def cell_p_values(self) -> Floats:
-        return np.minimum(2 * ndtr(-np.abs(residuals(self, "adjusted"))) * self.face.sum(), 1)
+        face, effect = self.face, self.design_effect()
+        scores = CellScores(self.expected[face] / effect, self.residual_variance()[face] / effect)
+        p_values = np.ones(len(face))
+        p_values[face] = conservative_p(scores, self.observed[face] / effect)
+        return p_values
 
     def refit(self, table: Table) -> Family:
         raise UnsupportedError("a margin of a wide fit cannot be refitted alone")

@@ -1,11 +1,11 @@
 """Hierarchical models of tables too wide for an array, fitted by their prime components."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from multiway.errors import InputError, LimitError, UnsupportedError, listing
+from multiway.errors import LimitError, UnsupportedError, listing
 from multiway.formula.model import Model, maximal
 from multiway.models.graphical.coefficients import WideCoefficients
 from multiway.models.graphical.fitted_margin import MarginFamily
@@ -89,24 +89,6 @@ class ProductFit(Fit):
         check_complete(observed)
         title = f"The margin of {listing(observed.variables)} under the fitted model"
         return Fit(title, MarginFamily(self.family, observed))
-
-    def probability(
-        self, *variables: str, given: Mapping[str, object] | Iterable[str] = ()
-    ) -> Table:
-        """The fitted distribution of some variables.
-
-        Args:
-            given: levels to condition on, such as `{"Smoker": "yes"}`, or the names of variables
-                for whose every combination the distribution is wanted.
-        """
-        if not isinstance(given, Mapping):
-            names = [given] if isinstance(given, str) else list(given)
-            return self.fitted.margin(*names, *variables).proportions(*names)
-        self.table.axes([*variables, *given])
-        within = self.fitted.margin(*variables, *given).select(given).margin(*variables)
-        if not within.total:
-            raise InputError("the fit gives the condition a probability of zero")
-        return within.proportions()
 
     def residuals(self, kind: str = "pearson") -> "pd.Series":
         """Residuals by cell, if the table fits in an array; otherwise use `margin`."""

@@ -67,6 +67,8 @@ class Block:
 class Factorisation:
     """Blocks, and a junction tree that holds each of their cliques."""
 
+    is_loglinear = True
+
     def __init__(self, tree: JunctionTree, blocks: Sequence[Block]) -> None:
         self.tree, self.blocks = tree, blocks
 
@@ -120,6 +122,8 @@ class Factorisation:
 
 class ChainFactorisation(Factorisation):
     """Blocks whose given variables need not be joined by an earlier block."""
+
+    is_loglinear = False
 
     def _joined(self, fits: list[list[Floats]]) -> Product:
         factors = []

@@ -10,6 +10,7 @@ import numpy as np
 from multiway.arrays import Axes, Floats, Integers, Mask
 from multiway.errors import ConvergenceError
 from multiway.limits import MAX_PARAMETERS, check_limit
+from multiway.solvers.anderson import Anderson
 from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.graphs.junction import JunctionTree, Product
 from multiway.solvers.loglinear.hypergraph import count_parameters
@@ -23,7 +24,6 @@ MAX_PROGRAM_CELLS = 500_000
 
 _TOLERANCE = 1e-11
 _MAX_SWEEPS = 10_000
-_SWEEPS_REMEMBERED = 12
 
 
 class TreeDesign:
@@ -196,19 +196,15 @@ class TreeDesign:
 
         logs = np.zeros(ends[-1])
         product, loglik = product_at(logs)
-        reached: list[Floats] = []
-        steps: list[Floats] = []
+        anderson = Anderson()
         for _ in range(_MAX_SWEEPS):
             _, step = self.sweep(product, targets)
             if np.abs(flat_targets * np.expm1(-step)).max() <= _TOLERANCE:
                 return product
-            reached = [*reached[-_SWEEPS_REMEMBERED:], logs + step]
-            steps = [*steps[-_SWEEPS_REMEMBERED:], step * np.sqrt(flat_targets)]
-            mixture = np.linalg.lstsq(np.diff(steps, axis=0).T, steps[-1], rcond=1e-10)[0]
-            logs, before = reached[-1] - mixture @ np.diff(reached, axis=0), loglik
+            logs, before = anderson.beyond(logs + step, step * np.sqrt(flat_targets)), loglik
             product, loglik = product_at(logs)
             if not loglik >= before - 1e-13 * abs(before):
-                logs, reached, steps = reached[-1], reached[-1:], steps[-1:]
+                logs = anderson.retreat()
                 product, loglik = product_at(logs)
         raise ConvergenceError(f"proportional fitting did not converge in {_MAX_SWEEPS:,} sweeps")
 

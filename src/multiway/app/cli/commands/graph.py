@@ -30,7 +30,7 @@ Groups = Sequence[list[str]]
 @click.option("--over", type=Names(), help="...summing these variables out.")
 @click.option("--simpson", is_flag=True, help="Also look for Simpson reversals.")
 @click.option("--evidence", is_flag=True, help="Also print the evidence for each edge.")
-@click.option("--margin", type=Names(), help="Also test a margin of a wide or directed fit.")
+@click.option("--margin", type=Names(), help="Also test the fit on a margin.")
 @plot_option("the graph")
 @plot_option("a graph for each context", "--split-plot")
 @click.option("--synthetic", type=OutputPath(), help="Write records drawn from the fit as CSV.")
@@ -126,7 +126,7 @@ def _answers(
         extras["evidence"] = edge_evidence(fitted)
     if margin:
         if not hasattr(fitted, "margin"):
-            raise click.UsageError("--margin is for a wide or directed fit; see fit --residuals")
+            raise click.UsageError("--margin is for a hierarchical or a directed model")
         extras["margin"] = seen = fitted.margin(*margin)
         extras["cells"] = CellList("Its cells, with adjusted residuals", seen.cells())
     return extras
