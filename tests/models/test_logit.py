@@ -377,3 +377,25 @@ def test_counts_of_very_different_sizes_meet_the_likelihood_equations(seed):
     fitted = mw.logit(table_of(counts), "D ~ .^2").fitted.counts
     for axis in range(3):
         assert fitted.sum(axis) == pytest.approx(counts.sum(axis), rel=1e-6, abs=1e-4)
+
+
+def test_a_chance_too_small_for_floating_point_keeps_its_logarithm():
+    counts = np.array([[1, 5e8, 1e9, 3], [1e9, 5e8, 1, 2]])
+    table = mw.Table(counts, {"Y": ["yes", "no"], "X": [0, 1, 2, 12]})
+    fit = mw.logit(table, "Y ~ Lin(X)", link="cloglog", scores="labels")
+    x = np.array([[1, 1, 1, 1], [0, 1, 2, 12]])
+    hazards = np.exp(fit.coefficients.estimate.to_numpy() @ x)
+    assert hazards[-1] > 1_000
+    shares = -np.expm1(-hazards)
+    score = x @ (counts[0] * hazards * np.exp(-hazards) / shares - counts[1] * hazards)
+    assert score == pytest.approx(0, abs=1)
+    loglik = counts[0] @ np.log(shares) - counts[1] @ hazards
+    saturated = (counts * np.log(counts / counts.sum(axis=0))).sum()
+    assert (fit.loglik, fit.g2) == pytest.approx((loglik, 2 * (saturated - loglik)))
+
+
+def test_scores_from_labels_serve_the_equivalent_loglinear_model_too():
+    miners = mw.datasets.coal_miners().margin("Age", "Wheeze")
+    fit = mw.logit(miners, "Wheeze ~ Lin(Age)", scores={"Age": "labels"})
+    same = mw.fit(miners, fit.loglinear_model, scores={"Age": "labels"})
+    assert (same.g2, same.df) == pytest.approx((fit.g2, fit.df))

@@ -14,9 +14,9 @@ from multiway.errors import InputError, LimitError, listing
 from multiway.formula.model import Factor, Model
 from multiway.inference.sampling import design_effect
 from multiway.models.logit import LogitFit, logit
-from multiway.models.logit.coding import label_value
-from multiway.models.logit.patterns import Formula
 from multiway.models.logit.predictions import comparisons
+from multiway.models.logit.specification import Formula
+from multiway.models.structured.scores import label_value
 from multiway.progress import tracked
 from multiway.results.base import plain
 from multiway.results.estimate import Estimates

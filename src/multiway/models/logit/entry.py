@@ -5,10 +5,17 @@ from typing import Any
 
 from multiway.errors import InputError, ModelError, check_choice, check_mapping
 from multiway.limits import check_limit
-from multiway.models.logit.coding import check_options, scored
-from multiway.models.logit.family import LogitModel, ResponseFamily
+from multiway.models.logit.factors import check_options, scored
+from multiway.models.logit.family import ResponseFamily
 from multiway.models.logit.fit import LogitFit
-from multiway.models.logit.patterns import Formula, Patterns, event_code, on_formula, read_formula
+from multiway.models.logit.patterns import Patterns
+from multiway.models.logit.specification import (
+    Formula,
+    LogitModel,
+    event_code,
+    on_formula,
+    read_formula,
+)
 from multiway.solvers.regression.response_kinds import LINKS
 from multiway.tables.table import Table, check_table
 

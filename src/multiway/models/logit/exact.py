@@ -17,7 +17,7 @@ from multiway.results.p_value import PValue
 from multiway.results.test import Test
 from multiway.solvers.exact.noncentral import TIES
 from multiway.solvers.regression.exact_coefficient import conditional_law, scaled_to_whole
-from multiway.solvers.roots import bisect
+from multiway.solvers.roots import bisect_one
 
 
 def exact_coefficient(
@@ -88,5 +88,4 @@ def _root(rising: Callable[[float], float], gaps: Floats) -> float:
     reach = 1 / float(np.ptp(gaps))
     while rising(-reach) > 0 or rising(reach) < 0:
         reach *= 4
-    ends = np.array(-reach), np.array(reach)
-    return float(bisect(lambda slope: np.asarray(rising(float(slope)) < 0), *ends))
+    return bisect_one(lambda slope: rising(slope) >= 0, -reach, reach)

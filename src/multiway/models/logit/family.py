@@ -1,14 +1,10 @@
 """A categorical response given its predictors, as a model of their table."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, kron, vstack
-from scipy.special import xlogy
 
 from multiway.arrays import Floats, Integers
 from multiway.errors import ConvergenceError, ModelError, UnsupportedError
@@ -18,7 +14,8 @@ from multiway.limits import check_array
 from multiway.models.base import ModelFamily
 from multiway.models.hierarchical import HierarchicalFamily
 from multiway.models.logit.coding import Coding
-from multiway.models.logit.patterns import Formula, Patterns
+from multiway.models.logit.patterns import Patterns
+from multiway.models.logit.specification import LogitModel
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
@@ -27,7 +24,6 @@ from multiway.solvers.designs.design import Design
 from multiway.solvers.divergence import divergence
 from multiway.solvers.estimable import undetermined
 from multiway.solvers.regression.response_fit import ResponseFit, Stack
-from multiway.solvers.regression.response_kinds import Continuation, Cumulative, Kind, Loglinear
 from multiway.solvers.regression.separation import grouped_design
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table
@@ -36,46 +32,6 @@ _SMALL_TABLE = 2**12  # cells up to which the equivalent hierarchical model lend
 _RECORDS_PER_PATTERN = 3
 _FEW_PATTERNS = 30
 _STEADY_PREDICTOR = 0.2  # a variance that amounts to 20 records at even odds
-
-
-@dataclass(frozen=True, eq=False)
-class LogitModel:
-    """A regression of a categorical response.
-
-    Attributes:
-        order: the codes of the response's levels; first the event, or the baseline.
-        nonparallel: the variables whose effects may differ from one cut to the next.
-    """
-
-    formula: Formula
-    kind: str
-    link: str
-    order: tuple[int, ...]
-    nonparallel: frozenset[str] = frozenset()
-    scores: Any = None
-    reference: Mapping[str, object] = field(default_factory=dict)
-
-    def __str__(self) -> str:
-        words = [word for word in (self.kind, self.link) if word not in ("binary", "logit")]
-        words += ["nonparallel"] * bool(self.nonparallel)
-        return f"{self.formula} ({', '.join(words)})" if words else str(self.formula)
-
-    @property
-    def sign(self) -> int:
-        """What the solver's slopes are multiplied by, so that positive means higher levels."""
-        return -1 if self.kind in ("cumulative", "continuation") else 1
-
-    def with_predictors(self, predictors: Model) -> "LogitModel":
-        """The same kind of model with other terms."""
-        return replace(self, formula=Formula(self.formula.response, predictors))
-
-    def solver_kind(self, n_levels: int) -> Kind:
-        """How the predictors give the chances."""
-        if self.kind in ("baseline", "adjacent"):
-            return Loglinear(n_levels, adjacent=self.kind == "adjacent")
-        if self.kind == "cumulative":
-            return Cumulative(self.link)
-        return Continuation(n_levels, self.link)
 
 
 class ResponseFamily(ModelFamily):
@@ -147,7 +103,10 @@ class ResponseFamily(ModelFamily):
     @property
     def loglik(self) -> float:
         """Of the response, given the predictors."""
-        return float(xlogy(self.solution.counts, self.solution.chances).sum())
+        return self.solution.loglik
+
+    def divergence(self, power: float) -> float:
+        return super().divergence(power) + (2 * self.solution.underflow if power == 0 else 0)
 
     @cached_property
     def design(self) -> Design:

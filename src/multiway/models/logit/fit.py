@@ -12,10 +12,11 @@ from multiway.formula.model import Model, quoted
 from multiway.inference.nesting import nested_test
 from multiway.models.logit import predictions
 from multiway.models.logit.exact import exact_coefficient
-from multiway.models.logit.family import LogitModel, ResponseFamily
+from multiway.models.logit.family import ResponseFamily
 from multiway.models.logit.parallel import parallel_test
-from multiway.models.logit.patterns import Patterns, on_formula
+from multiway.models.logit.patterns import Patterns
 from multiway.models.logit.regression import coefficient_grid, lost_notes, slope_ratios
+from multiway.models.logit.specification import LogitModel, on_formula
 from multiway.results.base import plain
 from multiway.results.estimate import Estimates
 from multiway.results.findings import Findings

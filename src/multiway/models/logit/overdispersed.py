@@ -12,9 +12,9 @@ from multiway.errors import InputError
 from multiway.formula.model import quoted
 from multiway.inference.surveys.coefficient_tests import linear_estimates
 from multiway.models.logit.coding import Coding
-from multiway.models.logit.patterns import read_formula, split_formula
 from multiway.models.logit.prepared import Prepared, statsmodels
 from multiway.models.logit.regression import Regression
+from multiway.models.logit.specification import read_formula, split_formula
 from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.newton import maximise
 from multiway.solvers.regression.separation import inverse_on

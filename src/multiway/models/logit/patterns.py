@@ -1,8 +1,7 @@
-"""A regression's formula, and its table as the patterns of predictors that occur."""
+"""A regression's table as the patterns of predictors that occur."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,84 +10,25 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.errors import InputError, ModelError, listing
-from multiway.formula.model import Model, quoted
-from multiway.formula.parser import parse
-from multiway.formula.scanner import Scanner
 from multiway.inference.surveys.survey_variance import TotalVariance, survey_of
 from multiway.limits import MAX_CELLS, check_limit, fits_in_array
-from multiway.results.notes import empty_level_notes, summed_out_notes
-from multiway.tables.binary import truth
+from multiway.results.notes import empty_level_notes
 from multiway.tables.storage import Dense, Listed, code_type, row_keys
-from multiway.tables.table import Table, check_complete
-from multiway.tables.validation import cell_name, level_code
+from multiway.tables.table import Table
+from multiway.tables.validation import cell_name
 
+Codes = Mapping[str, Integers]
+"""For each variable, its level in each pattern."""
+
+_GLANCE = 1_000  # patterns
 _CELLS_PER_ROW = 8  # up to here, filling an array is quicker than sorting the rows
 _MOST_SLICES = 6
 
 
-@dataclass(frozen=True)
-class Formula:
-    """A response and the model of its predictors. It prints as text that parses to itself."""
-
-    response: str
-    predictors: Model
-
-    def __str__(self) -> str:
-        terms = ["*".join(map(quoted, names)) for names in self.predictors.generators]
-        terms += [":".join(map(str, term)) for term in self.predictors.terms]
-        return f"{quoted(self.response)} ~ {' + '.join(terms) or 1}"
-
-
-def split_formula(text: object) -> tuple[str, int]:
-    """The response, and the place where the predictors start."""
-    if not isinstance(text, str) or "~" not in text:
-        raise ModelError(f"a regression is written like 'Y ~ A + B', not {text!r}")
-    scanner = Scanner(text)
-    response = scanner.name("the response")
-    scanner.expect("~")
-    return response, scanner.position
-
-
-def read_formula(table: Table, text: str | Formula, aside: Sequence[str] = ()) -> Formula:
-    """Parse `Y ~ ...`, where `.` stands for every variable but the response and those `aside`."""
-    text = str(text) if isinstance(text, Formula) else text
-    response, start = split_formula(text)
-    table.axes([response, *aside])
-    if text[start:].strip() == "1":
-        return Formula(response, Model(()))
-    right = " " * start + text[start:]
-    levels = {v: labels for v, labels in table.levels.items() if v not in (response, *aside)}
-    try:
-        return Formula(response, parse(right, levels))
-    except ModelError:
-        named = parse(right, table.levels).variables - set(levels)
-        if not named:
-            raise
-    raise ModelError(f"{listing(sorted(named))} cannot also be a predictor")
-
-
-def on_formula(
-    table: Table, formula: Formula, aside: Sequence[str] = ()
-) -> tuple[Table, list[str]]:
-    """The margin on the variables that a regression needs, and a note on the others."""
-    needed = {formula.response, *formula.predictors.variables, *aside}
-    used = table.margin([name for name in table.variables if name in needed])
-    check_complete(used)
-    return used, summed_out_notes(table.variables, used.variables)
-
-
-def event_code(table: Table, response: str, event: object, seen: Sequence[int]) -> int:
-    """The level that is modelled: by default yes, true or 1, else the last that occurs."""
-    if len(seen) < 2:
-        only = table.levels[response][seen[0]]
-        raise InputError(f"{response} is always {only!r}, which leaves nothing to explain")
-    if event is None:
-        return next((code for code in seen if truth(table.levels[response][code])), seen[-1])
-    code = level_code(table.levels, response, event)
-    if code not in seen:
-        raise InputError(f"the event {response}={table.levels[response][code]} never occurs")
-    return code
+def occurring(codes: Integers, n_levels: int) -> Mask:
+    """The levels that some pattern has. A glance at a few patterns usually finds them all."""
+    glanced = np.bincount(codes[:: len(codes) // _GLANCE + 1], minlength=n_levels) > 0
+    return glanced if glanced.all() else np.bincount(codes, minlength=n_levels) > 0
 
 
 class Patterns:
@@ -201,5 +141,5 @@ class Patterns:
         """Name the levels that no record has."""
         seen = {**self.codes, self.response: np.array(self.seen_levels)}
         levels = self.table.levels
-        occupied = (np.bincount(seen[name], minlength=len(levels[name])) > 0 for name in levels)
+        occupied = (occurring(seen[name], len(levels[name])) for name in levels)
         return empty_level_notes(levels, occupied, "get no coefficient")

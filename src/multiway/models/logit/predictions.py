@@ -12,8 +12,8 @@ from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import InputError, check_level, listing, unknown_name
 from multiway.inference.surveys.coefficient_tests import linear_estimates
 from multiway.limits import check_limit
-from multiway.models.logit.coding import Codes
 from multiway.models.logit.family import ResponseFamily
+from multiway.models.logit.patterns import Codes
 from multiway.results.estimate import Estimates, wald_interval
 from multiway.solvers.designs.sparse_design import SparseDesign
 from multiway.solvers.estimable import undetermined
@@ -175,9 +175,10 @@ def _predicted(family: ResponseFamily, codes: Codes, size: int) -> tuple[Stack, 
     direction = np.zeros(stack.size) if solution.direction is None else solution.direction
     limit = solution.kind.limit(stack.apply(direction), possible | ~known)
     point = solution.kind.at(stack.apply(solution.parameters), limit)
-    known &= point.chances.min(axis=0) >= 0  # nonparallel curves may cross away from the data
-    slopes = np.where(known, log_slopes(point) * point.chances[:, None], 0.0)
-    return stack, np.where(known, point.chances, np.nan), slopes
+    chances = point.chances
+    known &= ~np.isnan(chances).any(axis=0)  # nonparallel curves may cross away from the data
+    slopes = np.where(known, log_slopes(point) * chances[:, None], 0.0)
+    return stack, np.where(known, chances, np.nan), slopes
 
 
 def _determined(family: ResponseFamily, stack: Stack, codes: Codes) -> Mask:

@@ -13,14 +13,16 @@ from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import InputError, UnsupportedError, check_choice, listing
 from multiway.formula.model import Model
 from multiway.inference.surveys.coefficient_tests import linear_estimates
-from multiway.models.logit.coding import Coding, check_options, label_value
-from multiway.models.logit.patterns import (
-    Patterns,
+from multiway.models.logit.coding import Coding
+from multiway.models.logit.factors import check_options
+from multiway.models.logit.patterns import Patterns
+from multiway.models.logit.specification import (
     event_code,
     on_formula,
     read_formula,
     split_formula,
 )
+from multiway.models.structured.scores import label_value
 from multiway.results.estimate import Estimates
 from multiway.solvers.loglinear.facial import facial_set
 from multiway.solvers.loglinear.poisson import fit_poisson

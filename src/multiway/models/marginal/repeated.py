@@ -27,7 +27,7 @@ from multiway.models.marginal.covariates import covariates
 from multiway.models.marginal.odds import odds_ratios
 from multiway.solvers.constraints.restrictions import Contrasts, identity
 from multiway.solvers.constraints.splits import KINDS, splits
-from multiway.tables.binary import affirmative
+from multiway.tables.binary import default_event
 from multiway.tables.validation import as_names, level_code
 from multiway.text import in_words
 
@@ -141,7 +141,7 @@ class Logits(Constraint):
         first = self.responses[0]
         labels = [scope.table.levels[first][code] for code in codes[first]]
         if len(labels) == 2:
-            event = (affirmative(labels) or labels[1]) if self.event is None else str(self.event)
+            event = default_event(labels) if self.event is None else str(self.event)
             if level_code(scope.table.levels, first, event) == codes[first][0]:
                 codes = {name: order[::-1] for name, order in codes.items()}
             notes = [*(n for n in notes if not n.startswith("order")), f"logits of {event}"]

@@ -110,12 +110,16 @@ class MultiplicativeFamily(LoglinearFamily):
         return larger.regular
 
     def is_regular_at(self, smaller: Family) -> bool:
-        """Layer factors are well defined where the pattern that they scale is far from zero."""
+        """Layer factors, or one set of scores, are well defined if the association is strong."""
         if len(self.terms) > 1 or not smaller.loglinear or self.runaway_terms:
             return False
-        pattern = math.prod(len(labels) - 1 for labels in self.terms[0].labels)
+        term = self.terms[0]
+        free = [len(labels) - 1 for labels in term.labels]
         strength = (self.linear.g2 - smaller.g2) / smaller.design_effect()
-        return "layer_factors" in self._forms[0].parts and strength > _CLEAR_PATTERN * pattern
+        if term.function == "Unidiff":
+            return strength > _CLEAR_PATTERN * math.prod(free)
+        is_simple = term.product.dimensions == len(term.layers) == 1
+        return is_simple and strength > _CLEAR_PATTERN * max(free)
 
     def modifiers(self, axes: Axes) -> Axes:
         return self.linear.modifiers(axes)

@@ -15,13 +15,12 @@ from multiway.errors import ModelError, listing, unknown_name
 from multiway.formula.model import Factor, Model, Option, Term
 from multiway.limits import MAX_CELLS, check_limit
 from multiway.models.cell_values import by_cell, labelled_variables, numbers_by_cell, spread
+from multiway.models.structured.scores import far_mean, level_scores, scores_note
 from multiway.tables.table import Table
 from multiway.tables.validation import level_code
 from multiway.text import number
 
 MULTIPLICATIVE = ("RC", "Unidiff")
-
-_FAR = 10  # standard deviations between a covariate's mean and zero
 
 # For each function: the fewest and the most variables, and the options.
 _SIGNATURES: dict[str, tuple[int, float, tuple[str, ...]]] = {
@@ -118,8 +117,7 @@ class TermReader:
         effects = {factor: self._effect(factor) for factor in factors}
         lower = [frozenset(factors)]
         for factor, effect in effects.items():
-            middle = float(effect.values.mean())
-            if 0 < _FAR * effect.values.std() < abs(middle):
+            if middle := far_mean(effect.values):
                 shorter = [term - {factor} for term in lower]
                 if all(map(self._holds, shorter)):
                     lower += shorter
@@ -185,20 +183,15 @@ class TermReader:
 
     def _linear(self, factor: Factor) -> Effect:
         (name,) = factor.variables
-        labels = self.table.levels[name]
         given = dict(factor.options).get("scores")
         if given is None and name in self._scores:
             given = self._scores[name]
             self.scored.add(name)
-        if not (isinstance(given, Mapping) or labelled_variables(given)):
-            order = self.table.require_order(name)
-            self.notes += order if given is None else []
+        scores = level_scores(self.table, name, given)
         if given is None:
-            scores = np.arange(1.0, len(labels) + 1)
+            self.notes += self.table.require_order(name)
         else:
-            scores = numbers_by_cell(self.table, [name], given, f"the scores of {name}")
-            pairs = (f"{label} = {number(x)}" for label, x in zip(labels, scores, strict=True))
-            self.notes.append(f"scores of {name}: {listing(pairs, 30)}")
+            self.notes.append(scores_note(self.table, name, scores))
         return Effect(f"Lin({name})", values=spread(self.table, [name], scores))
 
     def _diagonal(self, factor: Factor) -> Effect:

@@ -53,7 +53,8 @@ class BlockDesign(SparseDesign):
         margins = {}
         for (i, first), (j, second) in combinations(enumerate(self._blocks), 2):
             shape = len(first.matrix), len(second.matrix)
-            places = first.rows * shape[1] + second.rows
+            places = first.rows * shape[1]
+            places += second.rows
             table = np.bincount(places, weights, shape[0] * shape[1]).reshape(shape)
             if i == 0:
                 margins[j] = table.sum(axis=0)

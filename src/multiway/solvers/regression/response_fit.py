@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
-from scipy.special import xlogy
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.limits import MAX_PARAMETERS, check_limit
@@ -105,6 +104,7 @@ class ResponseFit:
         face: the levels, by pattern, that keep a positive chance.
         independent: parameters that the patterns would determine without separation.
         full_rank: their number.
+        underflow: how far `loglik` lies below that of `chances`, which cannot be ever so small.
     """
 
     def __init__(
@@ -114,6 +114,8 @@ class ResponseFit:
         self.totals: Floats = counts.sum(axis=0)
         self.possible = np.ones(counts.shape, dtype=bool) if possible is None else possible
         self.direction: Floats | None = None
+        self._seen = np.flatnonzero(counts != 0)
+        self._amounts = counts.take(self._seen)
         still = np.zeros((len(counts) - 1, counts.shape[1]))
         self._barred = None if possible is None else kind.limit(still, possible)
         self._set_limit(self._barred)
@@ -128,7 +130,10 @@ class ResponseFit:
             found = self._climb(trial=False)
         assert found is not None
         self.parameters: Floats = found
-        self.chances: Floats = np.maximum(self.point().chances, _TINY * self.face)
+        logs = self.point().logs
+        self.chances: Floats = np.maximum(np.exp(logs), _TINY * self.face)
+        self.loglik = self._loglik(logs)
+        self.underflow = self._loglik(np.maximum(logs, np.log(_TINY))) - self.loglik
 
     def _set_limit(self, limit: Floats | None) -> None:
         """Judge the face and the rank at even chances, where nothing is small by accident."""
@@ -155,16 +160,16 @@ class ResponseFit:
         spare, aliases = np.delete(np.arange(len(start)), self.free), self._factor.null_space()
         return start - aliases @ np.linalg.solve(aliases[spare], start[spare])
 
+    def _loglik(self, logs: Floats) -> float:
+        crossed = np.isnan(logs.min())
+        return -np.inf if crossed else float((self._amounts * logs.take(self._seen)).sum())
+
     def _climb(self, *, trial: bool) -> Floats | None:
-        counts, stack = self.counts, self.stack
-        seen = np.flatnonzero(counts)
-        amounts = counts.take(seen)
+        counts, stack, amounts = self.counts, self.stack, self._amounts
 
         def evaluate(parameters: Floats) -> tuple[float, Point]:
             point = self.kind.at(stack.apply(parameters), self._limit)
-            if point.chances.min() < 0:
-                return -np.inf, point
-            return float((amounts * np.log(point.chances.take(seen))).sum()), point
+            return self._loglik(point.logs), point
 
         def derivatives(point: Point) -> tuple[Floats, Floats]:
             score, curvature = point.derivatives(counts)
@@ -186,8 +191,8 @@ class ResponseFit:
         """The log-likelihood and its gradient at any finite parameters; -inf if infeasible."""
         with np.errstate(all="ignore"):
             point = self.kind.at(self.stack.apply(parameters), self._barred)
-            value = float(xlogy(self.counts, point.chances).sum())
-            if point.chances.min() < 0 or not np.isfinite(value):
+            value = self._loglik(point.logs)
+            if not np.isfinite(value):
                 return -np.inf, np.zeros(len(parameters))
             return value, self.stack.collect(point.derivatives(self.counts)[0])
 
@@ -224,5 +229,5 @@ class ResponseFit:
 
 def log_slopes(point: Point) -> Floats:
     """Levels by predictors by patterns: the derivative of the log chances."""
-    units = np.eye(len(point.chances))[:, :, None]
-    return np.array([point.derivatives(unit * (point.chances > 0))[0] for unit in units])
+    units, face = np.eye(len(point.logs))[:, :, None], point.chances > 0
+    return np.array([point.derivatives(unit * face)[0] for unit in units])

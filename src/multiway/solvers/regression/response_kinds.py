@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, kron
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, ndtri
 
 from multiway.arrays import Floats, Mask
 from multiway.solvers.margins import ratio
@@ -17,6 +17,7 @@ from multiway.solvers.regression.separation import Contests
 LINKS = ("logit", "probit", "cloglog")
 
 _ENDLESS = 1e4  # every link gives exactly 0 or 1 this far out
+_HIGHEST_LOG_HAZARD = 100.0
 _STILL = 1e-5  # a smaller drift is rounding: true ones are scaled to 1 or more
 
 Curvature = dict[tuple[int, int], Floats]
@@ -24,10 +25,28 @@ Curvature = dict[tuple[int, int], Floats]
 
 
 class Point(NamedTuple):
-    """The chances at some predictors, and the score and curvature there of any counts."""
+    """The log chances at some predictors, and the score and curvature there of any counts.
 
-    chances: Floats
+    Where a model fits badly, a level that has records can get a chance that would underflow.
+    The logs are NaN where cumulative curves cross.
+    """
+
+    logs: Floats
     derivatives: Callable[[Floats], tuple[Floats, Curvature]]
+
+    @property
+    def chances(self) -> Floats:
+        return np.exp(self.logs)
+
+
+class _Tails(NamedTuple):
+    """A link's two log tails, the density over each tail, and the slope of the log density."""
+
+    lower: Floats
+    upper: Floats
+    rise: Floats
+    fall: Floats
+    slope: Floats
 
 
 class Kind(ABC):
@@ -71,12 +90,14 @@ class Loglinear(Kind):
         return np.log(shares[1:] / (shares[:-1] if self._adjacent else shares[0]))
 
     def at(self, predictors: Floats, limit: Floats | None) -> Point:
-        chances = self.contrasts @ predictors
+        logs = self.contrasts @ predictors
         if limit is not None:
-            chances += limit
-        chances -= chances.max(axis=0)
-        np.exp(chances, out=chances)
-        chances /= chances.sum(axis=0)
+            logs += limit
+        logs -= logs.max(axis=0)
+        chances = np.exp(logs)
+        totals = chances.sum(axis=0)
+        chances /= totals
+        logs -= np.log(totals)
 
         def derivatives(counts: Floats) -> tuple[Floats, Curvature]:
             inside, outside = self.contrasts.T @ chances, (1 - self.contrasts.T) @ chances
@@ -88,7 +109,7 @@ class Loglinear(Kind):
             }
             return self.contrasts.T @ counts - means, curvature
 
-        return Point(chances, derivatives)
+        return Point(logs, derivatives)
 
     def limit(self, drift: Floats, possible: Mask) -> Floats:
         speeds = np.where(possible, self.contrasts @ drift, -np.inf)
@@ -122,19 +143,22 @@ class _Cuts(Kind):
             return np.log(chances / (1 - chances))
         return ndtri(chances) if self.link == "probit" else np.log(-np.log1p(-chances))
 
-    def _curve(self, x: Floats, limit: Floats | None) -> tuple[Floats, Floats, Floats, Floats]:
-        """The two tails, the density, and the slope of its logarithm."""
+    def _tails(self, x: Floats, limit: Floats | None) -> _Tails:
         x = x if limit is None else np.where(limit == 0, x, limit * _ENDLESS)
-        with np.errstate(over="ignore", divide="ignore"):
-            if self.link == "logit":
+        if self.link == "logit":
+            with np.errstate(over="ignore", divide="ignore"):
                 odds = np.exp(x)
-                lower, upper = 1 / (1 + 1 / odds), 1 / (1 + odds)
-                return lower, upper, lower * upper, upper - lower
+                rise, fall = 1 / (1 + odds), 1 / (1 + 1 / odds)
+            larger = np.log(np.maximum(rise, fall))
+            lower, upper = larger + np.minimum(x, 0), larger - np.maximum(x, 0)
+            return _Tails(lower, upper, rise, fall, rise - fall)
         if self.link == "probit":
-            return ndtr(x), ndtr(-x), np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi), -x
-        hazard = np.exp(np.minimum(x, 10))
-        upper = np.exp(-hazard)
-        return -np.expm1(-hazard), upper, hazard * upper, 1 - hazard
+            lower, upper, density = log_ndtr(x), log_ndtr(-x), -(x**2 + math.log(2 * math.pi)) / 2
+            return _Tails(lower, upper, np.exp(density - lower), np.exp(density - upper), -x)
+        x = np.minimum(x, _HIGHEST_LOG_HAZARD)
+        hazard = np.exp(x)
+        lower = np.log(-np.expm1(-hazard), out=x.copy(), where=hazard > 1e-20)
+        return _Tails(lower, -hazard, np.exp(x - hazard - lower), hazard, 1 - hazard)
 
 
 class Continuation(_Cuts):
@@ -157,23 +181,22 @@ class Continuation(_Cuts):
         return self._linked(here / (here + beyond))
 
     def at(self, predictors: Floats, limit: Floats | None) -> Point:
-        stop, go, density, slope = self._curve(predictors, limit)
-        chances = np.ones((len(stop) + 1, stop.shape[1]))
+        stop, go, up, down, slope = self._tails(predictors, limit)
+        logs = np.zeros((len(stop) + 1, stop.shape[1]))
         for level in range(len(stop)):
-            chances[level + 1] = chances[level] * go[level]
-            chances[level] *= stop[level]
+            np.add(logs[level], go[level], out=logs[level + 1])
+            logs[level] += stop[level]
 
         def derivatives(counts: Floats) -> tuple[Floats, Curvature]:
             here, beyond = self._sides(counts)
+            score = here * up - beyond * down
             if self.link == "logit":
-                score, weights = here * go - beyond * stop, (here + beyond) * density
+                weights = (here + beyond) * up * down
             else:
-                up, down = ratio(density, stop), ratio(density, go)
-                score = here * up - beyond * down
                 weights = here * up**2 + beyond * down**2 - slope * score
             return score, {(j, j): row for j, row in enumerate(weights)}
 
-        return Point(chances, derivatives)
+        return Point(logs, derivatives)
 
 
 class Cumulative(_Cuts):
@@ -188,17 +211,23 @@ class Cumulative(_Cuts):
         return self._linked(np.cumsum(shares)[:-1])
 
     def at(self, predictors: Floats, limit: Floats | None) -> Point:
-        lower, upper, density, slope = self._curve(predictors, limit)
-        # A difference of the smaller tails keeps its digits.
-        inner = np.where(lower[:-1] < 0.5, lower[1:] - lower[:-1], upper[:-1] - upper[1:])
-        chances = np.vstack([lower[:1], inner, upper[-1:]])
+        lower, upper, rise, fall, slope = self._tails(predictors, limit)
+        # An inner level is a tail less a share of it. The smaller tails keep their digits.
+        low = lower[:-1] < upper[:-1]
+        gap = np.minimum(np.where(low, lower[:-1] - lower[1:], upper[1:] - upper[:-1]), 1)
+        share, rest = np.exp(gap), -np.expm1(gap)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            inner = np.where(low, lower[1:], upper[:-1]) + np.log(rest)
+        logs = np.vstack([lower[:1], inner, upper[-1:]])
 
         def derivatives(counts: Floats) -> tuple[Floats, Curvature]:
-            up, down = ratio(density, chances[:-1]), ratio(density, chances[1:])
+            # The density at each cut, over the chance of the level below it and above it.
+            up = np.vstack([rise[:1], ratio(np.where(low, rise[1:], fall[1:] * share), rest)])
+            down = np.vstack([ratio(np.where(low, rise[:-1] * share, fall[:-1]), rest), fall[-1:]])
             below, above = counts[:-1] * up, counts[1:] * down
             score = below - above
             diagonal = below * up + above * down - slope * score
             curvature = {(j, j): row for j, row in enumerate(diagonal)}
             return score, curvature | {(j, j + 1): -w for j, w in enumerate(above[:-1] * up[1:])}
 
-        return Point(chances, derivatives)
+        return Point(logs, derivatives)
