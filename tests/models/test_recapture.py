@@ -142,6 +142,28 @@ def test_strata_add_up_and_share_the_interval():
     assert mw.recapture(STRATA, by="S").interval == pytest.approx(fit.interval)
 
 
+def test_the_upper_limit_puts_the_surplus_in_the_stratum_where_it_costs_least():
+    table = histories([[[0, 9], [0, 7]], [[0, 0], [1, 1]]], S=["x", "y"])
+    fit = mw.recapture(table, "Mt", by="S")
+    parts = [mw.recapture(table.select(S=s), "Mt").family for s in "xy"]
+    unseen, shares = fit.interval[1] - fit.n, expit(np.linspace(-12, 12, 49))
+    least = min(parts[0].deviance(unseen * s) + parts[1].deviance(unseen * (1 - s)) for s in shares)
+    assert least == pytest.approx(CUT, abs=0.01)
+
+
+def test_heterogeneity_that_the_interactions_absorb_constrains_nothing():
+    table = histories(np.reshape([0, 5, 7, 9, 2, 30, 1, 1], (2, 2, 2)))
+    held = mw.recapture(table, "two-way", heterogeneity="darroch", constrained=True)
+    assert held.interval == pytest.approx(mw.recapture(table, "two-way").interval, rel=1e-5)
+    assert mw.recapture(table, "two-way", heterogeneity="darroch").moments_hold
+
+
+def test_an_unidentified_size_within_the_constraints_has_a_near_lower_limit():
+    counts = np.reshape([0, 24, 0, 2, 8, 15, 0, 0, 5, 5, 2, 5, 3, 10, 61, 16], (2,) * 4)
+    fit = mw.recapture(histories(counts), "two-way", heterogeneity="chao", constrained=True)
+    assert fit.interval[0] == fit.n
+
+
 def test_a_model_that_names_the_strata_shares_the_rest():
     fit = mw.recapture(STRATA, "[S,A][B]", by="S")
     assert fit.df == 1

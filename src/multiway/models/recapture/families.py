@@ -20,8 +20,11 @@ from multiway.solvers.designs.design import Design
 from multiway.solvers.estimable import undetermined
 from multiway.solvers.loglinear.facial import facial_set
 from multiway.solvers.loglinear.unseen import Completion, limit_of_unseen
+from multiway.solvers.margins import ratio
 from multiway.solvers.roots import bisect
 from multiway.tables.table import Table
+
+_HEAPS = 3
 
 
 class CaptureFamily(ModelFamily):
@@ -112,7 +115,13 @@ class ListFamily(LoglinearFamily, CaptureFamily):
         )
 
     def deviance(self, unseen: float) -> float:
-        return self._completion.deviance(unseen)
+        counts, covariance = self.unseen
+        if len(counts) == 1 or not unseen > counts.sum():
+            return self._completion.fit(unseen)[0]
+        # A surplus may be cheapest in a stratum whose estimate is loose, or has no error at all.
+        looseness = np.nan_to_num(ratio(covariance.diagonal() - counts, counts**2), nan=np.inf)
+        loosest = np.lexsort((self.histories.seen, -looseness))[:_HEAPS]
+        return self._completion.fit(unseen, loosest)[0]
 
     def coefficients(self, coding: str, level: float) -> Estimates:
         """Effects of being caught, whatever the coding. Lists that never overlap give −∞."""

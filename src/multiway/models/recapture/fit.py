@@ -101,14 +101,14 @@ class RecaptureFit(Fit):
         self, cut: float, side: int, deviance: Deviance | None = None, centre: float | None = None
     ) -> float:
         """The population size, below (−1) or above (1) the estimate, at which G² reaches `cut`."""
-        deviance, centre = (
-            deviance or self.family.deviance,
-            self.unseen if centre is None else centre,
-        )
+        deviance = deviance or self.family.deviance
+        centre = self.unseen if centre is None else centre
         if not math.isfinite(centre):
             if side > 0:
                 return math.inf
-            centre = float(self.n)
+            # A size that is not identified may still be bounded, by the moment constraints.
+            known = float(np.nansum(self.family.unseen[0]))
+            centre = known + FEWEST * self.n if math.isnan(centre) else float(self.n)
             while deviance(centre) > cut and centre < MOST * self.n:
                 centre *= 8
         stride = 2 * self.n_hat_se / centre if centre else math.nan

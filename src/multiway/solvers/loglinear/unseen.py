@@ -1,7 +1,8 @@
 """Loglinear models with cells that cannot be observed: their estimates and profile likelihood."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -13,6 +14,7 @@ from multiway.solvers.divergence import divergence
 from multiway.solvers.loglinear.facial import facial_set
 from multiway.solvers.newton import maximise
 from multiway.solvers.roots import first_root
+from multiway.solvers.uphill import uphill
 
 FEWEST = 1e-9
 """As a share of the records seen, a number of unseen ones that stands for none."""
@@ -41,7 +43,7 @@ class Completion:
 
     Args:
         cells: the unobservable cells.
-        shares: a first guess at how they divide the total.
+        guess: roughly what each of them holds at the best fit.
         bounded: the parameters that may not be negative.
     """
 
@@ -51,78 +53,84 @@ class Completion:
         counts: Floats,
         allowed: Mask,
         cells: Integers,
-        shares: Floats,
+        guess: Floats,
         bounded: Mask | None = None,
     ) -> None:
-        self.design, self.cells, self.bounded = design, cells, bounded
-        self.shares = np.zeros(len(counts))
-        self.shares[cells] = shares / shares.sum()
+        self.design, self.cells, self.bounded, self._guess = design, cells, bounded, guess
         self._size = float(counts.sum()) or 1.0
         # A constraint can hold up a cell that the facial set drops, so raise empty cells instead.
         self.counts = counts if bounded is None else counts + allowed * self._size * FEWEST / 100
-        self.span = facial_set(design, self.counts + self.shares, allowed | (self.shares > 0))
-        self.seen = self.span.cells & allowed
+        hidden = self._spread(np.ones(len(cells)))
+        span = facial_set(design, self.counts + hidden, allowed | (hidden > 0))
+        self._face, self._seen = span.cells, span.cells & allowed
+        # A basis will not do with bounds: it may keep a bounded column in place of a free one.
+        used = design.gram(self._face.astype(float)).diagonal() > 0
+        self._columns = span.columns if bounded is None else np.flatnonzero(used)
         self._last: tuple[float, Floats] | None = None
 
-    def deviance(self, unseen: float) -> float:
-        """G² of the best fit, with the unobservable cells pooled."""
-        return self.fit(unseen)[0]
+    def fit(self, unseen: float, heaps: Iterable[int] = ()) -> tuple[float, Floats]:
+        """G² of the best fit, with the unobservable cells pooled, and its parameters.
 
-    def fit(self, unseen: float) -> tuple[float, Floats]:
-        """That G², and the parameters."""
-        design, cells, face = self.design, self.cells, self.span.cells
-        observed = np.append(self.counts[self.seen], unseen)
-        basis = np.ix_(self.span.columns, self.span.columns)
-
-        def evaluate(parameters: Floats) -> tuple[float, Floats]:
-            logs = np.maximum(design.apply(parameters), -600)
-            expected = np.exp(logs, np.zeros(len(face)), where=face)
-            pooled = np.append(expected[self.seen], expected[cells].sum())
-            return -divergence(observed, pooled) / 2, expected
-
-        def direction(parameters: Floats, expected: Floats) -> tuple[Floats, float]:
-            shares, total = np.zeros(len(face)), expected[cells].sum()
-            shares[cells] = expected[cells] / total
-            score = design.collect(self.counts + unseen * shares - expected)
-            mean = design.collect(shares)
-            # Pooling can make the likelihood non-concave; then only its concave part is used.
-            safe = min(unseen, total)
-            for pooled in [unseen, safe] if len(cells) > 1 else [safe]:
-                information = design.gram(expected - pooled * shares)
-                information += pooled * np.outer(mean, mean)
-                if pooled == safe or Cholesky(information[basis], 1e-13).rank == self.span.rank:
-                    break
-            step = self._step(information, score, parameters)
-            return step, float(score @ step)
-
-        warm = self._last is not None and len(cells) == 1 and 0.5 < unseen / self._last[0] < 2
-        start = self._last[1] if self._last and warm else self._first_guess(unseen)
+        A total above the estimate may cost least if one cell takes the surplus, which is another
+        local maximum. `heaps` are the places in `cells` to try for that.
+        """
+        if len(self.cells) == 1 and self._last and 0.5 < unseen / self._last[0] < 2:
+            starts = [self._last[1]]
+        else:
+            splits = [self._heaped(unseen, place) for place in heaps]
+            splits.append(self._guess * (unseen / self._guess.sum()))
+            starts = [self._first_guess(split) for split in splits]
+        evaluate, direction = partial(self._evaluate, unseen), partial(self._direction, unseen)
         tolerance = 1e-10 * min(self._size, 1.0) + 1e-14 * self._size
-        parameters, _ = maximise(evaluate, direction, start, tolerance=tolerance, max_steps=5_000)
-        self._last = unseen, parameters
-        return -2 * evaluate(parameters)[0], parameters
+        ends = [
+            maximise(evaluate, direction, start, tolerance=tolerance, max_steps=5_000)[0]
+            for start in starts
+        ]
+        best = max(ends, key=lambda parameters: evaluate(parameters)[0])
+        self._last = unseen, best
+        return -2 * evaluate(best)[0], best
 
-    def _first_guess(self, unseen: float) -> Floats:
-        least = min(self._size, 1.0) / 2
-        raised = self.counts + unseen * self.shares + least
-        weights = raised * self.span.cells
+    def _heaped(self, unseen: float, place: int) -> Floats:
+        split = self._guess * min(unseen / self._guess.sum() / 2, 1)
+        split[place] += unseen - split.sum()
+        return split
+
+    def _spread(self, values: Floats) -> Floats:
+        return np.bincount(self.cells, values, self.design.n_cells).astype(float)
+
+    def _evaluate(self, unseen: float, parameters: Floats) -> tuple[float, Floats]:
+        logs = np.maximum(self.design.apply(parameters), -600)
+        expected = np.exp(logs, np.zeros(len(logs)), where=self._face)
+        pooled = np.append(expected[self._seen], expected[self.cells].sum())
+        return -divergence(np.append(self.counts[self._seen], unseen), pooled) / 2, expected
+
+    def _direction(self, unseen: float, point: Floats, expected: Floats) -> tuple[Floats, float]:
+        design, hidden = self.design, expected[self.cells]
+        shares = self._spread(hidden / hidden.sum())
+        score = design.collect(self.counts + unseen * shares - expected)
+        pooled = unseen if len(hidden) > 1 else 0.0  # with one cell the two terms cancel
+        mean = design.collect(shares)
+        information = design.gram(expected - pooled * shares) + pooled * np.outer(mean, mean)
+        step = self._step(information, score, point)
+        return step, float(score @ step)
+
+    def _first_guess(self, split: Floats) -> Floats:
+        raised = self.counts + self._spread(split) + min(self._size, 1.0) / 2
+        weights = raised * self._face
         right = self.design.collect(weights * np.log(raised))
         return self._step(self.design.gram(weights), right, np.zeros(len(right)))
 
     def _step(self, information: Floats, score: Floats, parameters: Floats) -> Floats:
         """The maximum of the quadratic approximation, within the bounds."""
-        step, columns = np.zeros(len(score)), self.span.columns
+        step, columns = np.zeros(len(score)), self._columns
         information, score = information[np.ix_(columns, columns)], score[columns]
         if self.bounded is None:
-            step[columns] = Cholesky(information, tolerance=1e-15).solve(score)
-            return step
-        from scipy.optimize import lsq_linear
-
-        scale = information.diagonal() ** -0.5
-        root = np.linalg.cholesky(information * np.outer(scale, scale) + 1e-13 * np.eye(len(scale)))
-        lowest = np.where(self.bounded, -parameters, -np.inf)[columns] / scale
-        target = np.linalg.solve(root, score * scale)
-        step[columns] = scale * lsq_linear(root.T, target, (lowest, np.inf), "bvls", 1e-14).x
+            factor = Cholesky(information, tolerance=1e-15)
+            concave = factor.rank == len(columns) or len(self.cells) == 1
+            step[columns] = factor.solve(score) if concave else uphill(score, information)[0]
+        else:
+            lowest = np.where(self.bounded, -parameters, -np.inf)[columns]
+            step[columns] = uphill(score, information, lowest)[0]
         return step
 
 
