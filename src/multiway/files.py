@@ -18,6 +18,8 @@ def written_whole(path: str | os.PathLike[str]) -> Iterator[Path]:
             raise InputError(f"cannot write {os.fspath(path)}: it is not an ordinary file")
         try:
             yield scratch
+            if target.exists():  # a private file stays private
+                scratch.chmod(target.stat().st_mode)
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)

@@ -9,9 +9,8 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 _shown = ContextVar("progress_shown", default=False)
-_said: list[
-    set[str]
-] = []  # for each open block; no context variable, since worker threads speak too
+# One for each open block; no context variable, since worker threads speak too.
+_said: list[set[str]] = []
 
 
 @contextmanager

@@ -281,7 +281,7 @@ class Table(Summarised):
         An empty margin cell gives zeros.
         """
         axes = self.axes(_flatten([*variables, given]))
-        return self.with_counts(ratio(self.counts, spread_margin(self.counts, axes)))
+        return self.with_counts(ratio(self.counts, spread_margin(self.counts, axes)), *self.notes)
 
     def flat(
         self, rows: str | Iterable[str] | None = None, columns: str | Iterable[str] | None = None

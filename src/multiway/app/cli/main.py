@@ -1,5 +1,7 @@
 """The entry point: finds the command, and turns errors into one line and an exit status."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -40,6 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     # Arrow's own allocator reserves 1 GB, which counts in full against a cap such as `ulimit -v`.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if arguments is None:  # a process of our own, in which collecting would slow imports and exit
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with progress_bars():
             return cli.main(arguments, "multiway", standalone_mode=False) or 0
