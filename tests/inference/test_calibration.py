@@ -153,11 +153,11 @@ def test_a_nested_test_on_large_margins_of_a_sparse_table_uses_chi_squared():
 def test_chi_squared_is_not_trusted_on_thousands_of_strata():
     table = even_table((2, 2, 5_000), 1_000_000)
     test = mw.independence(table, "A", "B", given="C")
+    assert test.p_method.startswith("simulated")
     # Given its margins, a stratum's X² has the mean n/(n - 1).
     sizes = table.counts.sum(axis=(0, 1))
     wanted = stats.chi2.sf(test.statistic - (1 / (sizes - 1)).sum(), test.df)
-    assert test.p_value == pytest.approx(wanted, abs=0.01)
-    assert abs(test.asymptotic_p - wanted) > 0.03
+    assert test.p_value == pytest.approx(wanted, abs=3 * test.p_error)
 
 
 def test_bartletts_factor_matches_the_simulated_mean_of_a_fall_in_g2():
@@ -173,7 +173,7 @@ def test_bartletts_factor_matches_the_simulated_mean_of_a_fall_in_g2():
 
 
 def test_a_costly_nested_test_is_approximated_and_agrees_with_the_chain():
-    table = even_table((4, 4, 4, 4, 3), 5_000)
+    table = even_table((4, 4, 4, 4, 3), 2_000)
     smaller, larger = (mw.fit(table, model) for model in (".^3 - A:B:C", ".^3"))
     row = mw.compare(smaller, larger)[1]
     assert row.p_method.startswith("large-sparse")

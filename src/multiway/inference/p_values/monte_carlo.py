@@ -142,7 +142,8 @@ def _sequential_p(
 ) -> PValue:
     """Stop when the p-value is sure to end above 0.05, or when the statistic is out of reach."""
     rng = np.random.default_rng(seed)
-    enough = max((size + 1) // 20, 20)
+    # Within the budget, a hundred tables that reach the statistic keep the error below a tenth.
+    enough = max((size + 1) // 20, 100 if size > FEWEST_SAMPLES else 20)
     statistics, reached = np.empty(0), 0
     while len(statistics) < size and reached < enough:
         if len(statistics) == FIRST_RUN and out_of_reach(statistics, threshold):
