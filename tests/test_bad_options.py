@@ -73,3 +73,26 @@ def test_an_option_by_variable_must_be_a_mapping():
         mw.fit(mw.datasets.mental(), "uniform", scores=[1, 2, 3, 9])
     with pytest.raises(mw.InputError, match="reference= is a mapping"):
         mw.logit(mw.datasets.berkeley(), "Admit ~ Dept", reference="F")
+
+
+ARTICLES = mw.datasets.phd_articles(), "Articles ~ Gender"
+WHEEZE, AGES = (mw.datasets.wheeze(), "Wheeze ~ Smoke"), {"repeated": {"Age": ["Age7", "Age8"]}}
+REGRESSIONS = {
+    "logit": ((mw.datasets.housing(), "Sat ~ Infl"), {"kind": "cumulative"}),
+    "conditional_logit": ((mw.datasets.infertility(), "Case ~ Induced"), {"within": "Set"}),
+    "gee": (WHEEZE, AGES),
+    "quasi_likelihood": (ARTICLES, {}),
+    "random_intercept": (WHEEZE, AGES),
+    "zero_inflated": (ARTICLES, {}),
+}
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_every_option_of_a_regression_is_checked(name):
+    function, (arguments, options) = getattr(mw, name), REGRESSIONS[name]
+    function(*arguments, **options)
+    for option in list(inspect.signature(function).parameters)[2:]:
+        for value in (3, "Nothing", [7], {"Nothing": 1}):
+            with pytest.raises(mw.InputError, match=r"^[^\n]+$"):
+                function(*arguments, **options | {option: value})
+                pytest.fail(f"{option}={value!r} was accepted")

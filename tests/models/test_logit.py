@@ -396,6 +396,9 @@ def test_a_chance_too_small_for_floating_point_keeps_its_logarithm():
 
 def test_scores_from_labels_serve_the_equivalent_loglinear_model_too():
     miners = mw.datasets.coal_miners().margin("Age", "Wheeze")
-    fit = mw.logit(miners, "Wheeze ~ Lin(Age)", scores={"Age": "labels"})
-    same = mw.fit(miners, fit.loglinear_model, scores={"Age": "labels"})
+    fit = mw.logit(miners, "Wheeze ~ Lin(Age)", scores="labels")
+    same = mw.fit(miners, fit.loglinear_model, scores="labels")
     assert (same.g2, same.df) == pytest.approx((fit.g2, fit.df))
+    trend = mw.constraints.logits("Wheeze", by="Age", model="Lin(Age)", scores="labels")
+    slopes = mw.fit_marginal(miners, trend).coefficients.to_numpy()
+    assert slopes == pytest.approx(fit.coefficients.to_numpy())

@@ -35,7 +35,7 @@ def fit(
     sampling: str | None = None,
     fixed: str | Iterable[str] = (),
     offset: Any = None,
-    scores: Mapping[str, Sequence[float]] | None = None,
+    scores: Mapping[str, Sequence[float] | str] | str | None = None,
     covariates: Mapping[str, Any] | None = None,
     score_weights: str = "marginal",
     blocks: Sequence[Sequence[str]] | None = None,
@@ -51,7 +51,7 @@ def fit(
         fixed: the variables whose joint margin the sampling fixed; the model must contain it.
         offset: an array in the table's shape that is added to log(expected), such as the
             logarithm of an exposure.
-        scores: for `Lin`, each variable's scores in place of 1, 2, ...
+        scores: for `Lin`, each variable's scores in place of 1, 2, ..., or "labels".
         covariates: arrays or tables of cell values, by the names that the model text uses.
         score_weights: how the scores of `RC` are normalised: "marginal" or "uniform".
         blocks: for a chain graph, the blocks of variables from explanatory to response.
@@ -73,7 +73,8 @@ def fit(
         )
         return with_estimator(likeliest, estimator)
     check_table(table)
-    check_mapping("scores", scores, "{'Dose': [0, 5, 20]}")
+    if not (isinstance(scores, str) and scores == "labels"):
+        check_mapping("scores", scores, "{'Dose': [0, 5, 20]}")
     check_mapping("covariates", covariates, "{'distance': array}")
     fixed = list(as_names(fixed))
     table.axes(fixed)

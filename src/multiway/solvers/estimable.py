@@ -21,3 +21,19 @@ def undetermined(contrasts: "Floats | csr_array", null_space: Floats) -> Mask:
     sizes = abs(contrasts)
     noise = _CANCELLED * (sizes @ np.abs(basis)) + _NOISE * sizes.sum(axis=1)[:, None]
     return (np.abs(contrasts @ basis) > noise).any(axis=1)
+
+
+def first_independent(rows: Floats, tolerance: float) -> list[int]:
+    """The rows that lie further than `tolerance` from the span of those before them."""
+    basis = np.zeros((min(rows.shape), rows.shape[1]))
+    chosen: list[int] = []
+    for index, row in enumerate(rows):
+        known = basis[: len(chosen)]
+        rest = row - known @ row @ known
+        rest -= known @ rest @ known  # a second round removes the rounding of the first
+        if (length := np.linalg.norm(rest)) > tolerance:
+            basis[len(chosen)] = rest / length
+            chosen.append(index)
+            if len(chosen) == len(basis):
+                break
+    return chosen

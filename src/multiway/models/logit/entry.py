@@ -5,7 +5,7 @@ from typing import Any
 
 from multiway.errors import InputError, ModelError, check_choice, check_mapping
 from multiway.limits import check_limit
-from multiway.models.logit.factors import check_options, scored
+from multiway.models.logit.factors import check_options
 from multiway.models.logit.family import ResponseFamily
 from multiway.models.logit.fit import LogitFit
 from multiway.models.logit.patterns import Patterns
@@ -16,8 +16,10 @@ from multiway.models.logit.specification import (
     on_formula,
     read_formula,
 )
+from multiway.models.structured.scores import scored
 from multiway.solvers.regression.response_kinds import LINKS
 from multiway.tables.table import Table, check_table
+from multiway.tables.validation import as_names
 
 KINDS = ("binary", "baseline", "adjacent", "continuation", "cumulative")
 
@@ -118,7 +120,7 @@ def _nonparallel(formula: Formula, kind: str, wanted: bool | str | Iterable[str]
         raise InputError(f"nonparallel= belongs to an ordinal model, not to a {kind} one")
     if isinstance(wanted, bool):
         return formula.predictors.variables
-    names = frozenset([wanted] if isinstance(wanted, str) else wanted)
+    names = frozenset(as_names(wanted))
     for name in names - formula.predictors.variables:
         raise ModelError(f"nonparallel= names {name}, which is no predictor")
     return names

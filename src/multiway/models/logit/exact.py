@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, eye_array, hstack
 from scipy.special import softmax
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.errors import InputError, UnsupportedError, check_level, unknown_name
+from multiway.errors import UnsupportedError, check_choice, check_level
 from multiway.models.logit.coding import Coding
 from multiway.results.estimate import Estimate
 from multiway.results.findings import Findings
@@ -34,8 +34,7 @@ def exact_coefficient(
     """
     check_level(level)
     names, _, weights = coding.contrasts()
-    if name not in names[1:]:
-        raise InputError(unknown_name("coefficient", name, names[1:]))
+    check_choice("coefficient", name, names[1:])
     column = names.index(name)
     if np.count_nonzero(weights[column]) > 1:
         raise UnsupportedError(f"exact inference on {name} needs scores that lie nearer to zero")

@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 
 from multiway.arrays import Floats, Integers
-from multiway.errors import InputError, ModelError
+from multiway.errors import ModelError, check_mapping
 from multiway.formula.model import Factor, Model, quoted
 from multiway.models.logit.patterns import Codes, occurring
-from multiway.models.structured.scores import label_value, level_scores, means_labels, scores_note
+from multiway.models.structured.scores import (
+    label_value,
+    level_scores,
+    scored,
+    scores_by_variable,
+    scores_note,
+)
 from multiway.models.structured.terms import MULTIPLICATIVE, TermReader, check_factor
 from multiway.tables.table import Table
 from multiway.tables.validation import level_code
@@ -93,18 +99,14 @@ class PartMaker:
         return Part(factor.variables, columns.names(), columns.codes, columns.values)
 
 
-def scored(model: Model) -> set[str]:
-    """The variables that the model has in `Lin`."""
-    return {f.variables[0] for term in model.terms for f in term if f.function == "Lin"}
-
-
-def check_options(models: Sequence[Model], scores: Any, reference: Mapping[str, object]) -> None:
+def check_options(
+    models: Sequence[Model], scores: Any, reference: Mapping[str, object] | None
+) -> None:
     """Refuse scores and reference levels that none of these models would use."""
-    if not (scores is None or isinstance(scores, Mapping) or means_labels(scores)):
-        raise InputError("scores= is 'labels' or a mapping such as {'Dose': [0, 5, 20]}")
-    for name in scores if isinstance(scores, Mapping) else ():
+    check_mapping("reference", reference, "{'Dept': 'F'}")
+    for name in map(str, scores_by_variable(scores, models[0])):
         if not any(name in scored(model) for model in models):
             raise ModelError(f"scores are given for {name}, but there is no Lin({quoted(name)})")
-    for name in reference:
+    for name in reference or ():
         if not any(name in model.variables for model in models):
             raise ModelError(f"a reference level is given for {name}, which is no predictor")

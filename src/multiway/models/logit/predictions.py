@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.errors import InputError, check_level, listing, unknown_name
+from multiway.errors import InputError, check_choice, check_level, listing
 from multiway.inference.surveys.coefficient_tests import linear_estimates
 from multiway.limits import check_limit
 from multiway.models.logit.family import ResponseFamily
@@ -84,8 +84,7 @@ class Comparisons(NamedTuple):
 def comparisons(family: ResponseFamily, variable: str) -> Comparisons:
     """A predictor's levels against its reference, at each level of those it interacts with."""
     patterns, coding, levels = family.patterns, family.coding, family.table.levels
-    if variable not in patterns.codes:
-        raise InputError(unknown_name("predictor", variable, patterns.codes))
+    check_choice("predictor", variable, patterns.codes)
     terms = ({name for factor in term for name in factor.variables} for term in coding.terms)
     partners = {name for names in terms if variable in names for name in names} - {variable}
     given, own = [name for name in patterns.codes if name in partners], patterns.codes[variable]

@@ -90,7 +90,7 @@ class Prepared:
         aside = [] if cluster is None else [cluster]
         self.formula = read_formula(table, formula, aside)
         models = [self.formula.predictors, *([] if also is None else [also])]
-        self._options = scores, reference or {}
+        self._options = scores, reference
         check_options(models, *self._options)
         self.table, summed = on_formula(table, self.formula, [*aside, *models[-1].variables])
         self.patterns = patterns = Patterns(self.table, self.formula.response)

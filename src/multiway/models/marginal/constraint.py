@@ -27,7 +27,7 @@ from multiway.solvers.constraints.splits import splits
 from multiway.tables.table import Table
 
 Names: TypeAlias = str | Iterable[str]
-Scores: TypeAlias = Mapping[str, Sequence[float]]
+Scores: TypeAlias = Mapping[str, Sequence[float] | str] | str
 
 MAX_QUANTITIES = 5_000
 """Odds ratios, logits or other functions under constraint."""

@@ -10,8 +10,11 @@ from multiway.errors import InputError, ModelError, listing
 from multiway.formula.model import Factor
 from multiway.formula.parser import parse
 from multiway.models.marginal.constraint import Scope, Scores
+from multiway.models.structured.scores import scores_by_variable
 from multiway.models.structured.terms import MULTIPLICATIVE, TermReader, check_factor
+from multiway.solvers.estimable import first_independent
 from multiway.solvers.loglinear import hypergraph
+from multiway.solvers.margins import ratio
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table
 
@@ -46,7 +49,8 @@ def covariates(
     unordered = [name for name in by if not scope.table.is_ordered(name)]
     strata = Table.from_storage(Dense(np.ones(shape)), levels, unordered=unordered)
     model = parse(text, levels)
-    reader = TermReader(strata, model, {}, scores or {})
+    scores = scores_by_variable(scores, model)
+    reader = TermReader(strata, model, {}, scores)
     for axes in hypergraph.terms(map(strata.axes, model.generators))[1:]:
         variables = [strata.variables[axis] for axis in axes]
         effect = reader.columns([Factor("", (name,)) for name in variables])
@@ -64,23 +68,12 @@ def covariates(
         effect = reader.columns(term)
         columns.append(effect.matrix().toarray())
         names += effect.names()
-    if unused := set(scores or ()) - reader.scored:
+    if unused := {*map(str, scores)} - reader.scored:
         raise InputError(f"scores are given for {listing(sorted(unused))}, but no Lin uses them")
     matrix = np.hstack(columns)
-    new = _new_columns(matrix)
-    return Covariates(matrix[:, new], [names[i] for i in np.flatnonzero(new)], reader.notes)
+    new = first_independent(ratio(matrix, np.linalg.norm(matrix, axis=0)).T, 1e-9)
+    return Covariates(matrix[:, new], [names[i] for i in new], reader.notes)
 
 
 def _after_first(live: Mask) -> Mask:
     return live & (np.cumsum(live) > 1)
-
-
-def _new_columns(matrix: Floats) -> Mask:
-    """The columns that are no combination of earlier ones."""
-    basis, new = np.zeros(matrix.shape[::-1]), np.zeros(matrix.shape[1], dtype=bool)
-    for index, column in enumerate(matrix.T):
-        rest = column - basis @ column @ basis
-        new[index] = np.linalg.norm(rest) > 1e-9 * np.linalg.norm(column)
-        if new[index]:
-            basis[index] = rest / np.linalg.norm(rest)
-    return new

@@ -171,7 +171,7 @@ def odds_ratios(
         by: the variables that define strata.
         across: how the parameters of `model` differ between strata: "separate", "equal", or a
             model in the `by` variables such as "Sex + Lin(Age)".
-        scores: for `Lin`, each variable's scores in place of 1, 2, ...
+        scores: for `Lin`, each variable's scores in place of 1, 2, ..., or "labels".
     """
     split_kinds(kind)
     check_choice("odds-ratio model", model, MODELS)

@@ -231,10 +231,10 @@ def logits(
             default it is, except for baseline logits.
         occasion: the name in `model` of the variable whose levels are the responses.
         event: for two levels, the one modelled: by default yes, true or 1, else the last.
-        scores: for `Lin`, each variable's scores in place of 1, 2, ...
+        scores: for `Lin`, each variable's scores in place of 1, 2, ..., or "labels".
     """
     check_choice("kind of logit", kind, LOGIT_KINDS)
-    names, by = as_names(responses), as_names(by)
+    names, by, (occasion,) = as_names(responses), as_names(by), as_names([occasion])
     if not names:
         raise InputError("logits needs a response")
     if len(names) > 1 and occasion in by:

@@ -90,7 +90,7 @@ class MarginalFit(EstimatedFit):
         """
         check_choice("method", method, intervals.METHODS)
         check_level(level)
-        name = name or (of if isinstance(of, str) else getattr(of, "__name__", "<lambda>"))
+        name = str(name or (of if isinstance(of, str) else getattr(of, "__name__", "<lambda>")))
         family = self.family.core if isinstance(of, str) else self._on_all_variables
         return intervals.interval(family, of, name.replace("<lambda>", "function"), method, level)
 

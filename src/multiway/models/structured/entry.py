@@ -15,6 +15,7 @@ from multiway.models.structured.linear_terms import (
     check_entries,
     spans,
 )
+from multiway.models.structured.scores import scores_by_variable
 from multiway.models.structured.terms import MULTIPLICATIVE, TermReader, check_factor
 from multiway.results.fit import Fit
 from multiway.solvers.margins import spread_shape
@@ -29,7 +30,7 @@ def fit_structured(
     offset: Floats | None,
     notes: Iterable[str],
     covariates: Mapping[str, Any],
-    scores: Mapping[str, Any],
+    scores: Mapping[str, Any] | str,
     weights: str,
 ) -> Fit:
     """Fit a model that has structured terms to the table of its variables."""
@@ -41,6 +42,7 @@ def fit_structured(
     check_entries(table.size, len(model.terms))
     check_complete(table)
 
+    scores = scores_by_variable(scores, model)
     reader = TermReader(table, model, covariates, scores)
     products = [term for term in model.terms if _is_multiplicative(term)]
     columns = [reader.term(term) for term in model.terms if term not in products]
@@ -51,7 +53,7 @@ def fit_structured(
         associations = [
             one for term in products for one in read_associations(reader, term, weights)
         ]
-    if unused := [name for name in scores if name not in reader.scored]:
+    if unused := [str(name) for name in scores if name not in reader.scored]:
         raise ModelError(f"scores are given for {listing(unused)}, but no Lin term takes them")
 
     generators = [table.axes(generator) for generator in model.generators]

@@ -22,6 +22,7 @@ from multiway.solvers.designs.design import Design, Span
 from multiway.solvers.designs.eliminated import EliminatedDesign
 from multiway.solvers.designs.joined import JoinedDesign
 from multiway.solvers.designs.sparse_design import SparseDesign
+from multiway.solvers.estimable import first_independent
 from multiway.solvers.loglinear.hypergraph import terms as implied_terms
 from multiway.tables.table import Table
 from multiway.text import Grid, number
@@ -123,7 +124,7 @@ class StructuredFamily(LoglinearFamily):
             )
             used, unused = np.split(right.T, [(singular > _ALIASED).sum()], axis=1)
             moves, aliases = aliases @ used, aliases @ unused
-            rules = moves[block].T if coding == "sum" else _first_independent(moves[block])
+            rules = moves[block].T if coding == "sum" else _earliest(moves[block])
             mapping -= moves @ np.linalg.solve(rules @ moves[block], rules @ mapping[block])
         mapping[np.abs(mapping) < 1e-11] = 0
         return mapping * lengths / lengths[:, None]
@@ -196,13 +197,7 @@ def check_entries(n_cells: int, n_terms: int) -> None:
     check_limit("cells times terms", n_cells * n_terms, MAX_DESIGN_ENTRIES, "use fewer variables")
 
 
-def _first_independent(rows: Floats) -> Floats:
+def _earliest(rows: Floats) -> Floats:
     """The matrix that picks the earliest rows that form a basis."""
-    rest, chosen = rows.copy(), []
-    for _ in range(rows.shape[1]):
-        lengths = np.linalg.norm(rest, axis=1)
-        first = int((lengths > 1e-6 * lengths.max()).argmax())
-        unit = rest[first] / lengths[first]
-        rest -= np.outer(rest @ unit, unit)
-        chosen.append(first)
+    chosen = first_independent(rows, 1e-6 * np.linalg.svd(rows, compute_uv=False)[-1])
     return np.equal.outer(chosen, np.arange(len(rows))).astype(float)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from multiway.arrays import Floats
-from multiway.errors import InputError, listing
+from multiway.errors import InputError, check_mapping, listing
+from multiway.formula.model import Model
 from multiway.models.cell_values import labelled_variables, numbers_by_cell
 from multiway.tables.table import Table
 from multiway.text import number
@@ -30,6 +31,19 @@ def level_scores(table: Table, name: str, given: Any) -> Floats:
     if given is None:
         return np.arange(1.0, len(labels) + 1)
     return numbers_by_cell(table, [name], given, what)
+
+
+def scored(model: Model) -> set[str]:
+    """The variables that the model has in `Lin`."""
+    return {f.variables[0] for term in model.terms for f in term if f.function == "Lin"}
+
+
+def scores_by_variable(scores: Any, model: Model) -> Mapping[str, Any]:
+    """The option `scores=` as a mapping; "labels" stands for those of each variable in `Lin`."""
+    if means_labels(scores):
+        return dict.fromkeys(scored(model), "labels")
+    check_mapping("scores", scores, "{'Dose': [0, 5, 20]}, or 'labels'")
+    return scores or {}
 
 
 def scores_note(table: Table, name: str, scores: Floats) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from multiway.arrays import Floats
-from multiway.errors import InputError, unknown_name
+from multiway.errors import check_choice
 
 KINDS = ("local", "global", "continuation", "reverse-continuation")
 
@@ -24,6 +24,5 @@ def split_kinds(kind: str) -> tuple[str, str]:
     """The kinds of logit for rows and columns: "local-global" is local in the rows."""
     pairs = {name: (name, name) for name in KINDS}
     pairs |= {f"{row}-{column}": (row, column) for row in KINDS for column in KINDS}
-    if kind not in pairs:
-        raise InputError(unknown_name("kind of odds ratio", kind, pairs))
+    check_choice("kind of odds ratio", kind, pairs)
     return pairs[kind]
