@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
+import xlwt
 
 import multiway as mw
 from multiway.io.records import read_frame, record_codes
@@ -148,6 +149,42 @@ def test_a_sas_transport_file(tmp_path):
     frame = pd.DataFrame({"SEX": ["F", "M", "", "F"], "DOSE": [1, 2, 2, np.nan]})
     pyreadstat.write_xport(frame, tmp_path / "trial.xpt")
     assert mw.read(tmp_path / "trial.xpt") == mw.tabulate(frame)
+
+
+def test_an_spss_portable_file(tmp_path):
+    frame = pd.DataFrame({"SEX": ["F", "M", "", "F"], "DOSE": [1, 2, 2, np.nan]})
+    pyreadstat.write_por(frame, tmp_path / "trial.por")
+    table = mw.read(tmp_path / "trial.por")
+    assert (table.counts.tolist(), table.incomplete) == ([[1, 0], [0, 1]], 2)
+
+
+SHEET = [
+    ["Students", "", ""],
+    ["", "", ""],
+    ["Hair \\ Eye", "Brün", "Blue"],
+    ["Black", 68, 20.5],
+    ["01", 7, 94],
+]
+
+
+def write_xls(path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    for row, cells in enumerate(SHEET):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(path)
+
+
+def write_ods(path):
+    pd.DataFrame(SHEET, dtype=object).to_excel(path, header=False, index=False, engine="odf")
+
+
+@pytest.mark.parametrize(("name", "write"), [("old.xls", write_xls), ("open.ods", write_ods)])
+def test_other_workbooks(name, write, tmp_path):
+    write(str(tmp_path / name))
+    expected = mw.Table([[68, 20.5], [7, 94]], {"Hair": ["Black", "01"], "Eye": ["Brün", "Blue"]})
+    assert mw.read(tmp_path / name) == mw.read((tmp_path / name).read_bytes()) == expected
 
 
 def test_rows_are_kept_and_coded_one_by_one():

@@ -106,6 +106,20 @@ def test_reading_in_pieces_loses_nothing(survey, small_pieces, style):
         assert len(table.storage.listed().frequencies) < 1000
 
 
+@pytest.mark.parametrize("odd", ["", "\n", '"x\ny",u\n'])
+def test_equal_lines_are_parsed_once_and_counted_each(small_pieces, odd):
+    text = "A,B\n" + ('x,u\n"y, z",v\nx,v\nx,u\n' * 300 + odd) * 4
+    table = mw.read(text.encode())
+    assert table.select(A=["x", "y, z"]).counts.tolist() == [[2400, 1200], [0, 1200]]
+    assert table.n == 4800 + 4 * ('"' in odd)
+
+
+def test_a_private_file_stays_private(tmp_path):
+    (path := tmp_path / "table.csv").touch(0o600)
+    write_csv(mw.datasets.tea(), path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_fault_deep_in_a_long_file_is_placed(small_pieces):
     lines = ["A,B,w", *["x,y,1.5", "z,y,2"] * 3000]
     for fault, message in (("x,y", "line 3001 has 2"), ("x,y,-1", "-1 in line 3001")):

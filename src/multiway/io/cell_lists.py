@@ -1,6 +1,6 @@
 """What is particular to a row per cell: repeats, totals, blank outer labels and nested order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import InputError
 from multiway.io.options import Plan
 from multiway.io.source import Coded, Declared, coded_values
-from multiway.io.spelling import case_may_matter, folded, is_total, label_of
+from multiway.io.spelling import case_may_matter, folded, is_total, label_of, may_be_total
 from multiway.io.tally import Tally
 from multiway.tables.storage import MISSING, row_keys
 from multiway.text import number, plural
@@ -62,9 +62,15 @@ def without_totals(
     counts = tally.frequencies
     columns = {name: by_label(tally.columns[name]) for name in names}
     blank = np.array([column.codes == MISSING for column in columns.values()])
-    marked = np.array(
-        [_total_marks(column, plan.levels.get(n, ())) for n, column in columns.items()]
+    marked, worded = (
+        np.array([_marks(column, kind, plan.levels.get(n, ())) for n, column in columns.items()])
+        for kind in (is_total, may_be_total)
     )
+    if (worded := worded & ~marked).any():  # such a label is a total only if all its sums hold
+        sums, terms = _covered(list(columns.values()), tally, marked | worded, blank)
+        single = worded & ((marked | worded).sum(axis=0) == 1)
+        failed = (single & ~np.isclose(counts, sums, rtol=1e-9)).any(axis=1)
+        marked |= worded & ((single & (terms > 1) & (sums > 0)).any(axis=1) & ~failed)[:, None]
     if tally.size > 2 and blank[:, -1].all() and np.isclose(counts[-1], counts[:-1].sum()):
         marked[:, -1] = True
     while marked.any():
@@ -96,8 +102,8 @@ def without_totals(
     return tally
 
 
-def _total_marks(column: Coded, declared: Sequence[str]) -> Mask:
-    marks = [is_total(label) and label not in declared for label in column.values]
+def _marks(column: Coded, kind: Callable[[str], bool], declared: Sequence[str]) -> Mask:
+    marks = [kind(label) and label not in declared for label in column.values]
     return np.array([*marks, False])[column.codes]
 
 

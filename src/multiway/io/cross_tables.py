@@ -175,8 +175,11 @@ def is_cross_table(table: CrossTable) -> bool:
     if any(map(is_id_name, corner)):
         return False
     numeric_side = all(any_number(text) is not None or is_total(text) for text in set(side[0]))
-    if not _distinct(side):  # records, unless nothing heads the labels: then a slip, to be named
-        return not any(corner) and not numeric_side
+    if numeric_side and any_number(corner[0]) is not None:  # numbers throughout, and no labels
+        return False
+    if not _distinct(side):  # records, unless it has totals or a blank corner: then a slip
+        totals = is_total(headings[-1]) and is_total(side[0][-1])
+        return totals or not (any(corner) or numeric_side)
     down, across = (
         {folded(t) for t in labels if not is_total(t)} for labels in (side[-1], headings)
     )
@@ -228,7 +231,7 @@ def cross_source(table: CrossTable, numerals: Numerals, noun: str) -> Source:
     for levels, where in ((side, "rows"), (across, "columns")):
         if not _distinct(levels):
             raise InputError(f"two {where} of the cross-table have the same labels")
-    names, unnamed, titles = _variable_names(table)
+    names, unnamed, titles = _variable_names(table, side, across)
     down, along = np.indices((len(table.body), len(table.columns))).reshape(2, -1)
     columns: dict[str, Coded] = {}
     for depth, (name, labels) in enumerate(zip(names, (*side, *across), strict=True)):
@@ -239,6 +242,11 @@ def cross_source(table: CrossTable, numerals: Numerals, noun: str) -> Source:
     for row in table.body:
         if len(row.cells) <= table.columns[-1]:
             raise InputError(f"{noun} {row.number} has fewer fields than the cross-table is wide")
+    if len(table.top[-1].cells) <= table.columns[-1] and not is_total(across[-1][-1]):
+        raise InputError(
+            f"{noun} {table.top[-1].number} has fewer fields than the cross-table is wide; it "
+            "needs one over the labels of the rows too, which may be empty"
+        )
     cells = [row.cells[position] for row in table.body for position in table.columns]
     notes = [
         f"read as a cross-table of {' by '.join(columns)}; layout='records' reads it as records"
@@ -273,8 +281,13 @@ def _mark_totals(side: list[list[str]], across: list[list[str]], table: CrossTab
                 labels[-1] = "Total"
 
 
-def _variable_names(table: CrossTable) -> tuple[list[str], bool, Sequence[Row]]:
-    """The variables' names, whether some are made up, and the rows above that name none."""
+def _variable_names(
+    table: CrossTable, side: list[list[str]], top: list[list[str]]
+) -> tuple[list[str], bool, Sequence[Row]]:
+    """The variables' names, whether some are made up, and the rows above that name none.
+
+    A lone outer label, as SPSS prints, names the variable within it and leaves `side` or `top`.
+    """
     down = [table.names.at(position) for position in table.stubs]
     across = [
         ""
@@ -289,6 +302,11 @@ def _variable_names(table: CrossTable) -> tuple[list[str], bool, Sequence[Row]]:
         over = [t for t in map(titles[-1].at, table.columns) if t and not is_total(t)]
         if len(set(over)) == 1:
             across[0], titles = over[0], titles[:-1]
+    for named, levels in ((down, side), (across, top)):
+        outer = {label for label in levels[0] if label and not is_total(label)}
+        if len(levels) > 1 and len(outer) == 1 and not any(named[:2]):
+            named[:2] = outer
+            del levels[0]
     given = ["" if folded(name) in _PLACEHOLDERS else name for name in (*down, *across)]
     stand_ins = [
         kind if len(names) == 1 else f"{kind}{place + 1}"

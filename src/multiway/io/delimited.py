@@ -11,7 +11,7 @@ import numpy as np
 
 from multiway.errors import InputError
 from multiway.io.layouts import Format, cross_table, rows_source
-from multiway.io.numerals import Numerals
+from multiway.io.numerals import Numerals, any_number
 from multiway.io.options import Options
 from multiway.io.sheets import Heading, Row
 from multiway.io.source import Batch, Request, Source, numbered
@@ -44,9 +44,15 @@ def delimited_source(file: BinaryIO, form: Format, options: Options, spaced: boo
         raise InputError(f"the separator must be one character, or 'tab', not {separator!r}")
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     numerals = Numerals(form.decimal, "," if separator == ";" else ".", separator not in ";\t")
-    rows = _rows(head, separator, 1)
+    like_r = separator in " \t" or head.startswith('"')
+
+    def first_rows(text: str) -> list[Row]:
+        rows = _rows(text, separator, 1)
+        return _with_corner(rows) if like_r else rows
+
+    rows = first_rows(head)
     if ahead and cross_table(rows, form, options, "line"):
-        rows, ahead = _rows(head + ahead + text.read(), separator, 1), ""
+        rows, ahead = first_rows(head + ahead + text.read()), ""
 
     def rest(
         heading: Heading, request: Request, last_batch: Callable[[Sequence[Row]], Batch]
@@ -118,8 +124,32 @@ def _separator(text: str, spaced: bool) -> str:
     best = max(merits, key=merits.__getitem__)
     if 3 * merits[best][0] > len(lines) > 0:
         return best
-    widths = {len(line.split()) for line in lines}
-    return " " if spaced and len(widths) == 1 and min(widths) > 1 else ","
+    first, *others = [len(line.split()) for line in lines] or [0]
+    even = len(set(others)) <= 1 and set(others) <= {first, first + 1}
+    return " " if spaced and even and first > 1 else ","
+
+
+def _with_corner(rows: list[Row]) -> list[Row]:
+    """R writes no field over its row names, so the header is one short; supply a blank one."""
+    header, width = rows[0], len(rows[0].cells) + 1
+    if width < 3 or len(rows[1].cells) != width:
+        return rows
+    body = [row.cells for row in rows[1:] if row.cells]
+    names = {cells[0] for cells in body}
+    if (
+        not 1 < len(names) == len(body)
+        or {*map(len, body)} != {width}
+        or not any(c[-1] for c in body)
+    ):
+        return rows
+    counts = [[any_number(cell) for cell in cells[1:]] for cells in body]
+    # Counts that end in their sum lack the heading of the totals instead.
+    crossed = all(None not in row for row in counts) and any(
+        sum(filter(None, row[:-1])) != row[-1] for row in counts
+    )
+    if crossed or all(map(str.isdecimal, names)):
+        return [Row(header.number, ["", *header.cells]), *rows[1:]]
+    return rows
 
 
 def _rows(text: str, separator: str, first_line: int) -> list[Row]:

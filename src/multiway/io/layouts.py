@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from multiway.errors import InputError, check_choice
-from multiway.io import cross_tables, sheets
+from multiway.io import cross_tables, sheets, typed_tables
 from multiway.io.numerals import Numerals
 from multiway.io.options import Options, as_list
 from multiway.io.roles import is_count_name
@@ -46,13 +46,16 @@ def cross_table(
         form.layout or form.header == 0 or column_options != (None,) * 4
     ):
         return None
+    if form.header == 0:
+        rows = typed_tables.with_numbered_labels(rows)
     header = sheets.find_header(rows, form.header, noun)
     if form.layout is None and cross_tables.repeats_rows(rows[: header + _ROWS_SAMPLED], header):
         return None
     long = form.layout is None and len(rows) > header + 2 * _ROWS_SAMPLED
     if long and cross_table(rows[: header + _ROWS_SAMPLED], form, options, noun) is None:
         return None
-    table = cross_tables.locate(rows[: max(sheets.footer_start(rows), header + 1)], header)
+    rows = rows[: max(sheets.footer_start(rows), header + 1)]
+    table = cross_tables.locate(typed_tables.plain_grid(rows, header, noun), header)
     if table is None:
         if form.layout == "cross":
             raise InputError("found no cross-table: labels on the left, then columns of counts")
@@ -89,9 +92,9 @@ def rows_source(
         if form.header is None:
             sheets.check_has_names(rows[start], body[:_ROWS_SAMPLED], noun)
         heading = Heading.of(rows[start], body, noun)
-        if len(body) > 1 and sheets.is_units(body[0], body[1:]):
-            notes += sheets.skipped_note(body[:1], noun, "above")
-            body = body[1:]
+        described = sheets.describing_rows(body)
+        notes += sheets.skipped_note(body[:described], noun, "above")
+        body = body[described:]
     # Totals of counts stay for now, to be checked against their cells.
     counted = options.count or (
         options.count is None and any(map(is_count_name, heading.positions))

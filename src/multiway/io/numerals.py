@@ -56,12 +56,15 @@ class Numerals:
 
     Args:
         decimal: the mark, if the user gave it.
-        usual: the mark that this kind of file tends to have.
+        usual: the mark that this kind of file tends to have, if any.
         sure: whether it is taken without further evidence where both would do, as in `1,234`.
     """
 
-    def __init__(self, decimal: str | None = None, usual: str = ".", sure: bool = True) -> None:
-        self._given, self._usual, self._sure = decimal, usual, sure
+    def __init__(
+        self, decimal: str | None = None, usual: str | None = ".", sure: bool = True
+    ) -> None:
+        self._given, self._usual, self._sure = decimal, usual or ".", sure
+        self._has_usual = usual is not None
         self._found: dict[str, str] = {}
 
     def mark(self, name: str) -> str | None:
@@ -107,4 +110,6 @@ class Numerals:
         other = np.array(readings["," if self._usual == "." else "."])
         first = int(np.argmax(usual != other))
         beside_whole = ((usual == other) & (usual > 0) & (usual % 1 == 0)).any()
-        return None if self._sure or (usual[first] > other[first]) == beside_whole else first
+        thousands = usual[first] > other[first]
+        plain = beside_whole if thousands else self._has_usual and not beside_whole
+        return None if self._sure or plain else first

@@ -23,6 +23,12 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id([\W_].*)?|unnamed.*|__index.*|index|row(name|id)?s?|name|(case|resp|subj)id"
     r"|subject|respondent|participant|patient|person|student|serial|obs)|.*[a-z](ID|Id)"
 )
+_COUNTS_NAME = re.compile(
+    r"(?i)_?(counts?|freq\w*|people|cases|number( of .*)?|n_.*|anzahl|häufigkeit|effectifs?)"
+)
+_EVENTS_NAME = re.compile(r"(?i)cases|events|deaths|dead|died|killed|success(es)?|positives?|yes")
+_SHARES_NAME = re.compile(r"(?i).*%.*|(.*[\W_])?(per ?cent\w*|pct|prop|proportion|share|prozent)")
+_SHARE_MARK = re.compile(r" ?(%|\([\d.,% ]+\))$")
 _WEIGHT_NAME = re.compile(r"(?i).*(weight|wgt|wt|gewicht|poids|peso).*|pw|w")
 
 
@@ -49,11 +55,30 @@ def only_candidate(numeric: Sequence[str]) -> str | None:
     return numeric[0] if numeric else None
 
 
-def could_be_counts(values: Sequence[Any]) -> bool:
-    """Whether a column's distinct values are whole numbers that are too large to be codes."""
-    numbers = [any_number(value) for value in values]
-    counts = [n for n in numbers if n is not None and n >= 0 and n.is_integer()]
-    return len(counts) == len(numbers) > 1 and max(counts) > max(len(counts), 5)
+def could_be_counts(name: str, values: Sequence[Any]) -> bool:
+    """Whether a column's distinct values are amounts: too large to be codes, or named as counts."""
+    numbers = [any_number(_SHARE_MARK.sub("", v) if isinstance(v, str) else v) for v in values]
+    counts = [n for n in numbers if n is not None and n >= 0]
+    if not len(counts) == len(numbers) > 1:
+        return False
+    return max(counts) > (1 if sounds_like_counts(name) else max(len(counts), 5))
+
+
+def sounds_like_counts(name: str) -> bool:
+    """Whether a column's name suggests counts, though not so surely as to be taken for them."""
+    return bool(_COUNTS_NAME.fullmatch(name))
+
+
+def is_events_name(name: str) -> bool:
+    """Whether a column's name is one that events out of a number of trials have."""
+    return bool(_EVENTS_NAME.fullmatch(name))
+
+
+def holds_shares(name: str, values: Sequence[Any], rows: float) -> bool:
+    """Whether a column beside counts gives them again, as percentages or proportions."""
+    marked = all(isinstance(value, str) and value.endswith("%") for value in values)
+    numeric = all(any_number(str(value).rstrip("% ")) is not None for value in values)
+    return numeric and 3 * len(values) > rows and (marked or bool(_SHARES_NAME.fullmatch(name)))
 
 
 def count_note(name: str) -> str:

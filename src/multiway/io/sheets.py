@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
@@ -208,7 +208,14 @@ class Heading:
         return CodedBatch(columns, len(rows), lambda row: f"{noun} {numbers[row]}")
 
 
-def is_units(row: Row, body: Sequence[Row]) -> bool:
+def describing_rows(body: Sequence[Row]) -> int:
+    """How many rows under the header describe the columns: units, or a Qualtrics export's two."""
+    if len(body) > 1 and body[1].at(0).startswith('{"ImportId"'):
+        return 2
+    return int(len(body) > 1 and _is_units(body[0], body[1:]))
+
+
+def _is_units(row: Row, body: Sequence[Row]) -> bool:
     """Whether a row under the header only gives units, or rules a line."""
     marks = [(position, row.cells[position]) for position in row.filled]
     return all(map(_UNIT.fullmatch, row.cells)) and not any(
@@ -223,9 +230,15 @@ def check_has_names(header: Row, body: Sequence[Row], noun: str) -> None:
         return any(row.at(position) == header.cells[position] for row in body)
 
     filled = header.filled
-    like_data = all(any_number(header.cells[p]) is not None or recurs(p) for p in filled)
-    if like_data and any(map(recurs, filled)):
+    numbers = [any_number(header.cells[position]) for position in filled]
+    like_data = all(n is not None or recurs(p) for n, p in zip(numbers, filled, strict=True))
+    # Columns may be numbered, but then in steps of one.
+    counted = all(a is not None and b == a + 1 for a, b in pairwise(numbers))
+    bare = None not in numbers and not counted and len(filled) == len(header.cells)
+    if like_data and (bare or any(map(recurs, filled))):
+        cross = ", with layout='cross' for bare counts" if bare else ""
         raise InputError(
             f"{noun} {header.number} looks like data, not names; give header=0 (--header 0) if the "
-            f"columns have no names, or header={header.number} if these are the names"
+            f"columns have no names{cross}, or "
+            f"header={header.number} if these are the names"
         )

@@ -12,7 +12,8 @@ from multiway.io.writing import unguarded
 PADDING = " \t\r\n\v\f\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 _TOTAL = re.compile(
-    r"(?:(?:grand|sub|row|column|col)[ -]?)?(?:totals?|sums?)|all|overall|σ|gesamt|insgesamt|summe"
+    r"(?:(?:grand|sub|row|column|col)[ -]?)?(?:totals?|sums?)|all|both sexes|overall|σ|gesamt"
+    r"|insgesamt|summe"
     r"|gesamtergebnis|total général|total general|totale|totaal|totalt|suma|summa|razem|ensemble"
     r"|итого|всего|合计|总计|合計|総計|합계"
 )
@@ -54,6 +55,11 @@ def case_may_matter(label: str) -> bool:
 def is_total(label: str | None) -> bool:
     """Whether a label is one that heads totals."""
     return label is not None and bool(_TOTAL.fullmatch(folded(label).rstrip(":")))
+
+
+def may_be_total(label: str | None) -> bool:
+    """Whether a label only has a total's word in it, as do `All ages` and `Total hip`."""
+    return label is not None and any(map(_TOTAL.fullmatch, re.findall(r"\w+", folded(label))))
 
 
 def natural_key(label: str) -> tuple[list[str], str]:

@@ -1,11 +1,12 @@
 """Sorting a tally's columns into the count, the variables and the rest."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from multiway.arrays import Floats
 from multiway.errors import InputError, listing
 from multiway.io import cell_lists, roles
 from multiway.io.numerals import any_number, is_empty
@@ -39,9 +40,25 @@ def with_named_count(tally: Tally, source: Source, plan: Plan, notes: list[str])
         raise roles.two_readings(name, roles.REPEATS)
     counts = source.numerals.column(name, *cells.columns[name], cells.place)
     checked_amounts(cells, {name: counts}, plan)
+    _refuse_trials(cells, name, counts, plan)
     notes.append(roles.count_note(name))
     weights = None if cells.weights is None else cells.weights * counts
     return replace(cells.only(others), counts=counts, weights=weights)
+
+
+def _refuse_trials(cells: Tally, count: str, counts: Floats, plan: Plan) -> None:
+    """Refuse a row per group with its events and its size, which is no list of cells."""
+    for name in filter(roles.is_events_name, cells.columns):
+        groups = [other for other in cells.columns if other not in (name, count)]
+        if plan.insists_on(name) or not groups or cell_lists.repeats(cells, groups):
+            continue
+        codes, values = cells.columns[name]
+        events = np.array([*map(any_number, values), None], dtype=float)[codes]
+        if (events <= counts).all() and events.max() > 1:
+            raise InputError(
+                f"{name} looks like a count out of {count}; in place of {count} give a column of "
+                f"the rest, or give count={count!r} (--count) if {name} is a variable"
+            )
 
 
 def _present(tally: Tally, name: str) -> tuple[list[object], float]:
@@ -65,6 +82,12 @@ def not_variables(tally: Tally, source: Source, plan: Plan) -> dict[str, str]:
         if name not in tally.columns:
             if not (tally.counts is not None and name in roles.count_candidates(plan)):
                 reasons[name] = "too many values"
+        elif (
+            tally.counts is not None
+            and not plan.insists_on(name)
+            and roles.holds_shares(name, *_present(tally, name))
+        ):
+            reasons[name] = "a share"
         elif len(tally.columns[name].values) > 2 and (
             why := roles.why_not_a_variable(
                 name, *_present(tally, name), plan, source.declared.get(name)
@@ -97,6 +120,10 @@ def not_needed_for_cells(tally: Tally, reasons: dict[str, str], source: Source) 
     return {name: why for name, why in reasons.items() if name not in doubtful}
 
 
+def _numbers_rows(values: Sequence[object]) -> bool:
+    return [*map(any_number, values)] == [*range(1, len(values) + 1)]
+
+
 def refuse_unnamed_counts(tally: Tally, plan: Plan) -> None:
     """Refuse rows that look like cells, whose counts stand under some other name."""
     names = [name for name in tally.columns if not name.startswith("unnamed ")]
@@ -108,16 +135,15 @@ def refuse_unnamed_counts(tally: Tally, plan: Plan) -> None:
     ):
         return
     values = {name: _present(tally, name)[0] for name in tally.columns}
-    counts = [n for n in names if not plan.insists_on(n) and roles.could_be_counts(values[n])]
+    counts = [n for n in names if not plan.insists_on(n) and roles.could_be_counts(n, values[n])]
     labels = [name for name in names if name not in counts] or [n for n in values if n not in names]
     if not labels and len(counts) > 1:
         labels = [counts.pop(0)]
     cells = math.prod(max(len(values[name]), 1) for name in labels)
-    if (
-        not counts
-        or not 1 < tally.size <= cells < 2 * tally.size
-        or (len(labels) == 1 and cells > 60)
-    ):
+    grid = 1 < tally.size <= cells < 2 * tally.size and not (len(labels) == 1 and cells > 60)
+    # Rows that count 1, 2, 3, ... are numbered, whatever the column is called.
+    named = [n for n in counts if roles.sounds_like_counts(n) and not _numbers_rows(values[n])]
+    if not (labels and (named or (counts and grid))):
         return
     if cell_lists.repeats(tally, labels):
         return

@@ -22,7 +22,7 @@ def workbook_source(file: BinaryIO, form: Format, options: Options) -> Source:
         raise InputError(f"the workbook cannot be read: {error}") from error
     if not options.keep_missing:  # an empty row is then a blank line, not a record without answers
         rows = [row if any(row.cells) else Row(row.number, ()) for row in rows]
-    source = rows_source(rows, form, options, Numerals(form.decimal, sure=False), "row")
+    source = rows_source(rows, form, options, Numerals(form.decimal, None, False), "row")
     if form.sheet is None and (others := [repr(n) for n in book.sheet_names if n != name]):
         source.notes.insert(0, f"read sheet {name!r}; sheet= (--sheet) chooses {listing(others)}")
     return source
