@@ -27,19 +27,31 @@ class Factor(NamedTuple):
 
 def bartlett_factor(smaller: Fibre, larger: Fibre, df: int) -> Factor | None:
     """For both models at the smaller one's fit; None if the added parameters rest on too little."""
-    gains = np.maximum(larger.leverage - smaller.leverage, 0)
-    variance = np.maximum(larger.predictor_variance, 1e-300)
-    noise = gains * np.minimum(variance, 1) / df
     # On few df, parameters that rest on small counts make the statistic coarse as well.
-    if noise.sum() > _MOST_NOISE * min(df / _SMOOTH_FROM_DF, 1):
+    most_noise = _MOST_NOISE * min(df / _SMOOTH_FROM_DF, 1)
+    return factor_from(smaller.expected, smaller.leverage, larger.leverage, df, most_noise)
+
+
+def factor_from(
+    expected: Floats, before: Floats, after: Floats, df: int, most_noise: float
+) -> Factor | None:
+    """From the leverages of the smaller and the larger model, in cells with a positive fit.
+
+    The noise is the variance of the larger model's log fitted counts, where it adds leverage.
+    """
+    before, after = np.maximum(before, 1e-12), np.maximum(after, 1e-12)
+    gains = np.maximum(after - before, 0) / df
+    noise = gains * np.minimum(after / expected, 1)
+    if noise.sum() > most_noise:
         return None
-    # The larger model may fit a margin, whose counts are the inverses of these variances.
-    pooled = float(gains @ _excess(1 / variance)) / df
+    # The larger model may fit a margin, whose counts are the inverses of those variances.
+    pooled = float(gains @ _excess(expected / after))
     # Or it may tie each cell loosely to many others: a cell of leverage h then adds h³/6m.
-    own = [np.maximum(fibre.leverage, 1e-12) for fibre in (smaller, larger)]
-    before, after = (float(h @ _excess(smaller.expected / h**2)) / df for h in own)
-    doubt = max(abs(after - before - pooled), _DOUBTED_SHARE * float(noise @ larger.leverage))
-    return Factor(1 + max(pooled, after - before), doubt)
+    loose = (
+        float(after @ _excess(expected / after**2) - before @ _excess(expected / before**2)) / df
+    )
+    doubt = max(abs(loose - pooled), _DOUBTED_SHARE * float(noise @ after))
+    return Factor(1 + max(pooled, loose), doubt)
 
 
 def _excess(means: Floats) -> Floats:

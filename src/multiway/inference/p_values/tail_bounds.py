@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy.special import gammaln, logsumexp, xlogy
+from scipy.special import betaln, gammaln, logsumexp, xlogy
 
-from multiway.arrays import Integers
+from multiway.arrays import Floats, Integers, Shape
 from multiway.inference.p_values.monte_carlo import UpperBound
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.solvers.divergence import divergence_terms
@@ -29,6 +29,22 @@ def multinomial_bound(g2: float, cells: int) -> PValue | None:
     if not 0 < shape < half < math.inf:
         return None
     return _if_decisive(shape - half + shape * math.log(half / shape))
+
+
+def mixture_bound(gain: float, classes: int, sizes: Shape, groups: Floats) -> PValue | None:
+    """A bound for the fall in G² to a latent class model from any within it, if it is decisive.
+
+    The chance is at most exp(−gain / 2) times the sum, over all samples, of the greatest likelihood
+    (Shtarkov's sum). Were the classes seen, that sum would be no smaller, and would factor into
+    multinomial ones: for the classes in each of `groups`, and for each item in each class.
+    """
+
+    def log_sum(levels: Floats | int, records: Floats | float) -> float:
+        """The worst regret of Jeffreys' prior, which is at least the log of a multinomial's sum."""
+        return float(np.sum(betaln(0.5, records) - betaln(levels / 2, records)))
+
+    answers = classes * log_sum(np.array(sizes, dtype=float), groups.sum())
+    return _if_decisive(log_sum(classes, groups) + answers - gain / 2)
 
 
 def fibre_bound(fibre: Fibre, g2: float) -> PValue | None:

@@ -13,7 +13,8 @@ from scipy.special import stdtr
 
 from multiway.arrays import Floats
 from multiway.errors import ConvergenceError, LimitError, UnsupportedError
-from multiway.inference.p_values.trust import trusts_chi_squared, trusts_nested
+from multiway.inference.p_values.bartlett import factor_from
+from multiway.inference.p_values.trust import keeps_level, trusts_chi_squared
 from multiway.inference.sampling import design_df
 from multiway.inference.surveys.design_effects import (
     DesignEffects,
@@ -38,6 +39,9 @@ _MOST_PAIRS = 12
 _STEADY_CELL = 30  # a cell with fewer records gives a design effect too noisy to go below the mean
 _REFITS = 4000  # divided by df: the moments of a statistic on few df are slower to settle
 _REFIT_CELLS = 2**22
+_MOST_NOISE = 0.2
+_MOST_DOUBT = 0.1  # in standard deviations of the statistic: as much as a simulation would leave
+_SPARSE = " for a sparse table"
 
 _table_effects: WeakKeyDictionary[Storage, float] = WeakKeyDictionary()
 _fit_effects: WeakKeyDictionary[Family, DesignEffects] = WeakKeyDictionary()
@@ -123,9 +127,13 @@ def _tested(family: Family, larger: Family | None, df: int, power: float) -> PVa
     except (LimitError, UnsupportedError) as error:
         return PValue(None, str(error))
     statistic = _fall(family, larger, power)
-    if not effects.mean > 1e-9 or _is_large(family, larger, df, power, effects.mean):
+    if not effects.mean > 1e-9 or trusts_chi_squared(family.expected / effects.mean, df, power):
         return _corrected(table, effects, statistic, df)
-    # In a sparse table the statistic's own mean and variance, in a simple sample of the
+    if power == 0 and (factor := _mild_sparseness(family, larger, df, effects.mean)):
+        if keeps_level(df, factor * df, 2 * factor**2 * df):
+            return _corrected(table, effects, statistic, df)
+        return _corrected(table, effects, statistic / factor, df, _SPARSE)
+    # In a sparser table the statistic's own mean and variance, in a simple sample of the
     # effective size, take the place of df and 2 df.
     size = max(round(table.n / effects.mean), 1)
     draw = partial(_simple_sample_statistic, family, larger, power, size)
@@ -139,24 +147,22 @@ def _tested(family: Family, larger: Family | None, df: int, power: float) -> PVa
     if power == 1 and df / shape < 1 + 2 * np.sqrt((2 + 12 / df) / len(draws)):
         return _corrected(table, effects, statistic, df)
     scaled = statistic * shape / draws.mean()
-    return _corrected(table, effects, scaled, shape, " for a sparse table")
+    return _corrected(table, effects, scaled, shape, _SPARSE)
 
 
-def _is_large(family: Family, larger: Family | None, df: int, power: float, effect: float) -> bool:
-    """Whether chi-squared would hold in a simple sample of the effective size."""
+def _mild_sparseness(family: Family, larger: Family | None, df: int, effect: float) -> float | None:
+    """Bartlett's factor in a simple sample of the effective size, where it is all that G² needs."""
     expected = family.expected / effect
-    if trusts_chi_squared(expected, df, power):
-        return True
-    if larger is None:
-        return False
     try:
-        small, large = (
-            Fibre(family.table.shape, model.design, expected, expected, model.df)
-            for model in (family, larger)
-        )
-        return trusts_nested(small, large, df)
+        before = family.leverage()[family.face]
+        after = np.ones(len(before))
+        if larger is not None:
+            after = Fibre(family.table.shape, larger.design, expected, expected, df).leverage
     except (LimitError, UnsupportedError):
-        return False
+        return None
+    factor = factor_from(expected[family.face], before, after, df, _MOST_NOISE)
+    is_sure = factor is not None and factor.doubt * np.sqrt(df / 2) <= _MOST_DOUBT
+    return factor.value if factor and is_sure else None
 
 
 def _fall(family: Family, larger: Family | None, power: float) -> float:
