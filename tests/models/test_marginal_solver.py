@@ -198,3 +198,32 @@ def test_contradictory_constraints_are_named():
 def test_a_constraint_that_excludes_an_observed_cell():
     with pytest.raises(mw.ModelError, match="cannot hold where the table has records"):
         mw.fit_marginal(table_of([[3, 9], [5, 2]]), c.linear([1, 0, 0, 0], value=-0.1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "counts"),
+    [
+        ("local", [[0, 1, 0, 2, 2, 0], [0, 1, 0, 0, 0, 0], [1, 2, 0, 0, 1, 2]]),
+        ("continuation", [[3, 0, 3, 1, 0, 1, 0, 0], [0, 4, 5, 1, 5, 2, 1, 1]]),
+    ],
+)
+def test_df_under_separation_is_that_of_the_logit_model(kind, counts):
+    counts = np.reshape(counts, (3, 2, 3) if kind == "local" else (2, 4, 2))
+    table = mw.Table(counts, dict(zip("ABC", map(range, counts.shape), strict=True)))
+    fit = mw.fit_marginal(table, c.logits("A", by=["B", "C"], kind=kind), fixed=["B", "C"])
+    logit = mw.logit(table, "A ~ B + C", kind=kind.replace("local", "adjacent"))
+    assert logit.separated
+    assert (fit.g2, fit.df) == pytest.approx((logit.g2, logit.df))
+
+
+@pytest.mark.parametrize("n", [40, 10**9])
+def test_margins_of_a_large_table_are_solved_as_the_same_matrix_would_be(n):
+    rng = np.random.default_rng(n)
+    counts = rng.multinomial(n, rng.dirichlet(np.full(3**7, 0.1))).reshape((3,) * 7)
+    table = mw.Table(counts, dict.fromkeys("ABCDEFG", range(3)))
+    codes = np.indices(counts.shape).reshape(7, -1)
+    rows = [(codes[k] == level) * 1 - (codes[0] == level) for k in range(1, 7) for level in (0, 1)]
+    named, spelled = (
+        mw.fit_marginal(table, k) for k in (c.homogeneity(*"ABCDEFG"), c.linear(rows))
+    )
+    assert (named.g2, named.df) == pytest.approx((spelled.g2, spelled.df))

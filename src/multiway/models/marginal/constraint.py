@@ -20,6 +20,7 @@ from multiway.solvers.constraints.restrictions import (
     Matrix,
     Restriction,
     annihilator,
+    combined,
     dense,
     identity,
 )
@@ -77,7 +78,7 @@ class Part:
         """The quantities lie in the column space of `design`."""
         # Covariates far from zero, such as years, would pass for multiples of the constant.
         free = annihilator(design if np.isin(design, (0, 1)).all() else orth(design))
-        contrasts, offset = free @ quantities.contrasts, free @ quantities.offset
+        contrasts, offset = combined(free, quantities.contrasts), free @ quantities.offset
         restriction = Contrasts(
             contrasts, quantities.sums, offset, log=quantities.log, factors=quantities.factors
         )

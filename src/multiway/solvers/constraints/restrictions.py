@@ -124,7 +124,7 @@ class Contrasts(Restriction):
             return self._like(self.contrasts, sums, self.offset)
         positive = sums.sum(axis=1) > 0
         kept = self.finite_combinations(positive)
-        contrasts = (kept @ self.contrasts)[:, np.flatnonzero(positive)]
+        contrasts = combined(kept, self.contrasts)[:, np.flatnonzero(positive)]
         return self._like(contrasts, sums[np.flatnonzero(positive)], kept @ self.offset)
 
     def finite_combinations(self, positive: Mask) -> Matrix:
@@ -309,6 +309,12 @@ def annihilator(matrix: Matrix) -> Matrix:
     basis[np.abs(basis) < _NEGLIGIBLE] = 0
     within = sparse.csr_array(basis) @ units[np.flatnonzero(touched)]
     return sparse.vstack([units[np.flatnonzero(~touched)], within], format="csr")
+
+
+def combined(weights: Matrix, rows: Matrix) -> Matrix:
+    """Combinations of rows, exactly zero where terms cancel: else an empty sum would seem used."""
+    product = weights @ rows
+    return product * (abs(product) > _NEGLIGIBLE * (abs(weights) @ abs(rows)))
 
 
 def scale_columns(matrix: Matrix, factors: Floats) -> Matrix:
