@@ -56,6 +56,38 @@ def test_jackknife_replicates_agree_with_svychisq():
     assert pearson_p(table) == pytest.approx(0.77715966361)
 
 
+def test_a_finite_population_correction_agrees_with_svychisq():
+    frame = SAMPLE.assign(size=8 + 4 * SAMPLE["stratum"], share=0.1 * (1 + SAMPLE["stratum"]))
+    by_size = mw.tabulate(frame, ["A", "B"], fpc="size", **DESIGN)
+    by_share = mw.tabulate(frame, ["A", "B"], fpc="share", weight="weight", strata="stratum")
+    assert pearson_p(by_size) == pytest.approx(0.5861572215)
+    assert pearson_p(by_share) == pytest.approx(0.78659363249)
+
+
+def test_a_stratified_jackknife_agrees_with_svychisq():
+    frame = SAMPLE[SAMPLE["cluster"] > 2]
+    replicates, factors = {}, []
+    for _, members in frame.groupby("stratum"):
+        m = members["cluster"].nunique()
+        for k in members["cluster"].unique():
+            kept = np.where(frame.index.isin(members.index), m / (m - 1), 1) * (frame.cluster != k)
+            replicates[f"r{k}"] = frame["weight"] * kept
+            factors.append((m - 1) / m)
+    options = {"weight": "weight", "replicates": list(replicates), "replicate_scale": factors}
+    table = mw.tabulate(frame.assign(**replicates), ["A", "B"], **options)
+    assert pearson_p(table) == pytest.approx(0.65982748414)
+
+
+def test_a_stratum_that_is_sampled_whole_adds_no_variance_however_it_is_clustered():
+    frame = SAMPLE.assign(share=np.where(SAMPLE["stratum"] == 0, 1, 0.2))
+    merged = frame.assign(cluster=frame["cluster"].where(frame["stratum"] > 0, 0))
+    first, second = (
+        mw.fit(mw.tabulate(rows, ["A", "B"], fpc="share", **DESIGN), "saturated").coefficients["se"]
+        for rows in (frame, merged)
+    )
+    pd.testing.assert_series_equal(first, second)
+
+
 def test_agreement_with_svyloglin():
     table = mw.tabulate(SAMPLE, **DESIGN)
     larger = mw.fit(table, "A*B + C")

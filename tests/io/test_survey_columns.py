@@ -66,6 +66,10 @@ def test_replicate_weights(sample, options, scale):
         ("w", 1, {"replicates": "rep*"}, "replicate_method="),
         ("w", 1, {"replicates": "rep*", "replicate_method": "fay"}, "fay=0.5"),
         ("w", 9999, {"replicates": "rep*", "replicate_scale": 1}, "same scale"),
+        ("w", 1, {"replicates": "rep*", "replicate_scale": [1, 2]}, "2 factors for 4 replicates"),
+        ("w", 1, {"replicates": "rep*", "replicate_scale": "x"}, "positive number"),
+        ("w", 1, {"strata": "stratum", "fpc": "psu"}, "psu varies within stratum"),
+        ("w", 1, {"fpc": "A"}, "not a population size"),
     ],
 )
 def test_a_faulty_design_is_named(sample, column, value, options, message):

@@ -4,7 +4,7 @@ from typing import Any
 
 from multiway.io.assembly import assemble
 from multiway.io.frame_sources import frame_source, is_a
-from multiway.io.options import Count, LevelLists, Missing, Names, Options
+from multiway.io.options import Count, LevelLists, Missing, Names, Options, Scales
 from multiway.tables.table import Table
 
 
@@ -19,9 +19,10 @@ def tabulate(
     keep_missing: bool = False,
     strata: str | None = None,
     cluster: str | None = None,
+    fpc: str | None = None,
     replicates: Names = None,
     replicate_method: str | None = None,
-    replicate_scale: float | None = None,
+    replicate_scale: Scales = None,
     fay: float | None = None,
 ) -> Table:
     """Cross-classify the rows of a data frame.
@@ -39,10 +40,13 @@ def tabulate(
         keep_missing: whether having no answer is a level of its own.
         strata: the column of the survey's strata.
         cluster: the column of its clusters, whose ids may repeat across strata.
+        fpc: for a finite-population correction, the column of the stratum's number of clusters
+            (or records) in the population, or of the fraction of them that was sampled.
         replicates: the columns of replicate weights, or a pattern such as `"repw*"`.
         replicate_method: how they were made: `"jackknife"`, `"jk2"`, `"brr"`, `"fay"`,
             `"bootstrap"` or `"sdr"`.
-        replicate_scale: instead of a method, what multiplies the sum of squared deviations.
+        replicate_scale: instead of a method, what multiplies the sum of squared deviations; or a
+            factor for each replicate, as in a stratified jackknife.
         fay: the coefficient of Fay's method.
     """
     options = Options.among(locals())

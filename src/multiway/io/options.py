@@ -12,6 +12,7 @@ from multiway.tables.validation import check_distinct
 Names: TypeAlias = str | Iterable[str] | None
 Count: TypeAlias = str | Literal[False] | None
 LevelLists: TypeAlias = Mapping[str, Iterable[object]] | None
+Scales: TypeAlias = float | Sequence[float] | None
 Missing: TypeAlias = object | Iterable[object] | Mapping[str, object]
 
 
@@ -27,9 +28,10 @@ class Options:
     keep_missing: bool = False
     strata: str | None = None
     cluster: str | None = None
+    fpc: str | None = None
     replicates: Names = None
     replicate_method: str | None = None
-    replicate_scale: float | None = None
+    replicate_scale: Scales = None
     fay: float | None = None
 
     @classmethod
@@ -57,6 +59,7 @@ class Plan:
     weight: str | None
     strata: str | None
     cluster: str | None
+    fpc: str | None
     replicates: list[str]
     levels: dict[str, list[str]]
     missing: dict[str | None, set[str]]
@@ -65,8 +68,8 @@ class Plan:
 
     @property
     def design(self) -> list[str]:
-        """The columns of strata and clusters."""
-        return [name for name in (self.strata, self.cluster) if name is not None]
+        """The columns of strata, clusters and population sizes."""
+        return [name for name in (self.strata, self.cluster, self.fpc) if name is not None]
 
     @property
     def weights(self) -> list[str]:
@@ -125,6 +128,7 @@ def make_plan(options: Options, names: Sequence[str], count: str | None = None) 
         optional(options.weight),
         optional(options.strata),
         optional(options.cluster),
+        optional(options.fpc),
         [column(name) for given in as_list(options.replicates) for name in _expand(given, names)],
         {column(name): _levels(name, labels) for name, labels in (options.levels or {}).items()},
         {optional(name): {label_of(v) or "" for v in as_list(m)} for name, m in missing.items()},

@@ -14,7 +14,7 @@ from typing import IO, Any, BinaryIO, TypeAlias
 from multiway.errors import InputError, MultiwayError
 from multiway.io.assembly import assemble
 from multiway.io.layouts import Format
-from multiway.io.options import Count, LevelLists, Missing, Names, Options, as_list
+from multiway.io.options import Count, LevelLists, Missing, Names, Options, Scales, as_list
 from multiway.io.roles import is_count_name
 from multiway.io.source import CodedBatch, Request, Source
 from multiway.io.spelling import folded
@@ -47,9 +47,10 @@ def read(
     keep_missing: bool = False,
     strata: str | None = None,
     cluster: str | None = None,
+    fpc: str | None = None,
     replicates: Names = None,
     replicate_method: str | None = None,
-    replicate_scale: float | None = None,
+    replicate_scale: Scales = None,
     fay: float | None = None,
     layout: str | None = None,
     sheet: str | int | None = None,

@@ -19,7 +19,9 @@ class Survey:
         stratum_sizes: clusters (or records) per stratum in the whole sample. Selecting rows
             leaves it alone, so that a subgroup is analysed as a domain.
         replicates: rows by replicates, the sums of the replicate weights.
-        replicate_scale: what multiplies the sum of squared deviations of replicate estimates.
+        replicate_scale: what multiplies the squared deviations of replicate estimates: one
+            factor, or one for each.
+        unsampled: the share of each stratum's population that is outside the sample.
     """
 
     weights: Floats
@@ -28,7 +30,8 @@ class Survey:
     clusters: Integers | None
     stratum_sizes: Integers
     replicates: Floats | None = None
-    replicate_scale: float = 1.0
+    replicate_scale: float | Floats = 1.0
+    unsampled: float | Floats = 1.0
 
     def take(self, rows: Mask | Integers) -> "Survey":
         """The design of some rows."""

@@ -1,6 +1,7 @@
 """The design-based covariance of a weighted table's counts, held as an operator.
 
-Clusters are taken as drawn with replacement within strata, which errs on the side of caution.
+Without a finite-population correction, clusters are taken as drawn with replacement within
+strata, which errs on the side of caution.
 """
 
 from functools import cached_property
@@ -38,11 +39,12 @@ class TotalVariance:
             replicates = np.array(sums, dtype=float)
             if same_total:  # for shares, each replicate is first scaled to the sample's total
                 replicates *= ratio(self.totals.sum(), replicates.sum(axis=1, keepdims=True))
-            self.spread = np.sqrt(survey.replicate_scale) * (replicates - self.totals)
+            self.spread = (np.sqrt(survey.replicate_scale) * (replicates - self.totals).T).T
             return
-        sizes = survey.stratum_sizes[survey.strata].astype(float)
-        inflation = sizes / (sizes - 1)
-        self.centres = summed(survey.weights / np.sqrt(sizes - 1), survey.strata)
+        # A stratum may have a single cluster only if that is all of it, and then adds nothing.
+        per_df = (survey.unsampled / np.maximum(survey.stratum_sizes - 1, 1))[survey.strata]
+        inflation = survey.stratum_sizes[survey.strata] * per_df
+        self.centres = summed(survey.weights * np.sqrt(per_df), survey.strata)
         if survey.clusters is None:
             self.own = np.bincount(groups, survey.squares * inflation, n_groups).astype(float)
         else:
