@@ -169,6 +169,7 @@ DESIGNS = [
     Design("X²: 3×4, n = 70", even(3, 4), 70, _pearson()),
     Design("X²: 6×6 skewed, n = 80", skewed(6, 6), 80, _pearson()),
     Design("X²: 3×3×10 skewed, n = 150, given C", skewed(3, 3, 10), 150, _pearson(given="C")),
+    Design("X²: 2×2×1000, n = 80,000, given C", even(2, 2, 1000), 80_000, _pearson(given="C"), 500),
     Design("Freeman-Tukey: 5×5, n = 100", even(5, 5), 100, _pearson(statistic="freeman-tukey")),
     Design("X²: 12 given probabilities, n = 40", _SHARES, 40, by_test(mw.goodness_of_fit, _SHARES)),
     Design(
@@ -196,6 +197,20 @@ DESIGNS = [
         skewed(3, 3, 3, 3, ratio=4),
         800,
         partial(nested, "mutual", "two-way"),
+    ),
+    Design(
+        "nested: 4^4×3, n = 2,000, adding A:B:C to the other three-way terms",
+        even(4, 4, 4, 4, 3),
+        2_000,
+        partial(nested, ".^3 - A:B:C", ".^3"),
+        SLOW,
+    ),
+    Design(
+        "nested: 8×8×12 skewed, n = 5,000, mutual against two-way",
+        skewed(8, 8, 12, ratio=6),
+        5_000,
+        partial(nested, "mutual", "two-way"),
+        SLOW,
     ),
     Design(
         "bootstrap of 19 tables: 8×8 skewed, n = 80, independence",

@@ -42,6 +42,11 @@ def default_test(fitter, table, seed):
         return fit.p, fit.asymptotic_p
 
 
+def nested_test(smaller, larger):
+    """A fitter that gives the test between two models."""
+    return lambda table: mw.compare(smaller(table), larger(table))[1].test
+
+
 def pair(name, fitter, dense, sparse, **options):
     """A dense and a sparse design, each given as probabilities, n and the number of samples."""
     for shares, n, samples in dense, sparse:
@@ -102,8 +107,11 @@ def collider(size):
 
 
 def response(size, levels, kind):
-    """C depends on A and B additively, in its cumulative or continuation logits."""
+    """C depends on A and B additively, in its logits of this kind."""
     effects = np.add.outer(*[np.linspace(-0.5, 0.5, size)] * 2)[..., None]
+    if kind in ("baseline", "adjacent"):
+        odds = np.exp(effects * np.arange(levels))
+        return odds / odds.sum(axis=-1, keepdims=True)
     chances = 1 / (1 + np.exp(effects - np.linspace(-0.7, 0.7, levels - 1)))
     if kind == "continuation":
         chances = 1 - np.cumprod(1 - chances, axis=-1)
@@ -144,7 +152,7 @@ def simultaneous(items, n, statistic, group=False):
     by = chr(ord("A") + items) if group else None
     test = by_test(mw.simultaneous_homogeneity, pairs, statistic=statistic, group=by)
     name = f"simultaneous homogeneity, {statistic}, {items} items{' in groups' * group}, n = {n}"
-    return Design(name, shares, n, test, 1000)
+    return Design(name, shares, n, test, 2500 if group else 1000)
 
 
 @dataclass(frozen=True)
@@ -156,10 +164,14 @@ class Clustered(Design):
         return mw.tabulate(frame, weight="weight", strata="stratum", cluster="cluster")
 
 
-def clustered(function, shape, **options):
+def clustered(name, test, shape):
     for clusters in 10, 4:
-        name = f"{function.__name__}, {'×'.join(map(str, shape))}, {4 * clusters} clusters of 25"
-        yield Clustered(name, even(*shape), clusters, by_test(function, "A", "B", **options), 600)
+        title = f"{name}, {'×'.join(map(str, shape))}, {4 * clusters} clusters of 25"
+        yield Clustered(title, even(*shape), clusters, test, 600)
+
+
+def on_clusters(name, fitter, shape):
+    return clustered(name, partial(default_test, fitter), shape)
 
 
 _SKEWED = associated(skewed(5, 5, ratio=3), 1.2, (0, 1))
@@ -178,7 +190,7 @@ DESIGNS = [
     *pair("uniform association", model("uniform"), (_SKEWED, 3000, 1000), (_SKEWED, 80, 600)),
     *pair("quasi-symmetry", model("quasi-symmetry"), (_SKEWED, 3000, 1000), (_SKEWED, 80, 1000)),
     *pair("RC", model("rc"), (_SKEWED, 3000, 1000), (_SKEWED, 100, 300)),
-    *pair("UNIDIFF", _UNIDIFF, (layered(3), 3000, 1000), (layered(3), 120, 200)),
+    *pair("UNIDIFF", _UNIDIFF, (layered(3), 3000, 1000), (layered(3), 120, 2000)),
     *pair("minimum X²", _LEAST_X2, (skewed(4, 4), 3000, 1000), (skewed(4, 4, ratio=3), 60, 500)),
     *pair("marginal homogeneity", _HOMOGENEITY, (symmetric(4), 1000, 1000),
           (symmetric(5), 40, 400)),
@@ -194,9 +206,21 @@ DESIGNS = [
     *pair("behavioural response", _BEHAVIOUR, (even(2, 2, 2) * (lists(3, 0.3) > 0), 1000, 1000),
           (even(*[2] * 5) * (lists(5, 0.3) > 0), 60, 1000)),
 ]  # fmt: skip
-for _kind, _levels in ("binary", 2), ("cumulative", 3), ("continuation", 3):
-    _dense, _sparse = (response(size, _levels, _kind) for size in (3, 5))
-    DESIGNS += pair(f"{_kind} logit", logit(_kind), (_dense, 2000, 1000), (_sparse, 100, 600))
+for _kind in "binary", "baseline", "adjacent", "cumulative", "continuation":
+    _dense, _sparse = (response(size, 2 if _kind == "binary" else 3, _kind) for size in (3, 5))
+    _samples = 2500 if _kind in ("cumulative", "continuation") else 600
+    DESIGNS += pair(f"{_kind} logit", logit(_kind), (_dense, 2000, 1000), (_sparse, 100, _samples))
+
+# Curved models on tables with many df, and tests between a curved model and a loglinear one.
+_WIDE_RC = associated(skewed(14, 14, ratio=3), 1.5, (0, 1))
+_WIDE_LOGIT = response(9, 4, "cumulative")
+DESIGNS += [
+    *pair("RC", model("rc"), (_WIDE_RC, 3000, 1000), (_WIDE_RC, 1200, 1000)),
+    *pair("cumulative logit", logit("cumulative"), (_WIDE_LOGIT, 4000, 1000),
+          (_WIDE_LOGIT, 2500, 500)),
+    *pair("uniform against RC", nested_test(model("uniform"), model("rc")), (_SKEWED, 3000, 2000),
+          (_SKEWED, 1200, 500)),
+]  # fmt: skip
 
 # Sparse tables whose margins are just full enough for chi-squared, and design-based Wald tests.
 DESIGNS += [
@@ -210,15 +234,19 @@ DESIGNS += [
         "logits of many variables",
         marginal(constraints.logits(*"ABCD")),
         (alike(4, 3), 400, 500),
-        (alike(4, 3), 150, 500),
+        (alike(4, 3), 150, 2500),
     ),
     simultaneous(2, 80, "lr"),
     simultaneous(5, 150, "lr"),
     simultaneous(5, 250, "wald"),
     simultaneous(6, 150, "lr", group=True),
-    *clustered(mw.cmh, (3, 3, 2), given="C"),
-    *clustered(mw.mcnemar, (2, 2)),
-    *clustered(mw.mcnemar, (4, 4)),
+    *clustered("cmh", by_test(mw.cmh, "A", "B", given="C"), (3, 3, 2)),
+    *clustered("mcnemar", by_test(mw.mcnemar, "A", "B"), (2, 2)),
+    *clustered("mcnemar", by_test(mw.mcnemar, "A", "B"), (4, 4)),
+    *on_clusters("marginal homogeneity", _HOMOGENEITY, (4, 4)),
+    *on_clusters("Wald test of homogeneity", lambda table: _HOMOGENEITY(table).wald_test(), (4, 4)),
+    *on_clusters("uniform association", model("uniform"), (4, 4)),
+    *on_clusters("cumulative logit", logit("cumulative"), (3, 3, 3)),
 ]
 
 if __name__ == "__main__":

@@ -53,7 +53,8 @@ def chain_p(
     threshold, rng = with_ties(observed), np.random.default_rng(simulation.seed)
     trial = max((size + 1) // 5 - 1, _SHORTEST_TRIAL)
     # Accepting a trial run only for a large p-value leaves every smaller level as it is.
-    for length in [trial, size] if simulation.samples is None and trial < size else [size]:
+    tries = simulation.samples is None and trial <= simulation.most // 5
+    for length in [trial, size] if tries else [size]:
         run = run_chain(chain, statistic, length, rng, simulation)
         reached = run.statistics >= threshold
         if run.mixed and reached.mean() > _CLEARLY_FITS:
