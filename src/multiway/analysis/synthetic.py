@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from multiway.arrays import Integers
 from multiway.errors import InputError, check_seed, check_whole
 from multiway.limits import check_limit
 from multiway.models.graphical.product import ProductFamily
 from multiway.results.fit import Fit
 from multiway.solvers.parallel import DEFAULT_SEED
+from multiway.tables.storage import code_type
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +19,8 @@ MAX_SYNTHETIC_VALUES = 2**30
 """Records times variables."""
 
 MAX_SYNTHETIC_RECORDS = 2**25
+
+_RECORDS_AT_A_TIME = 2**20
 
 
 def synthetic_records(
@@ -36,18 +40,21 @@ def synthetic_records(
     table, rng = fit.table, np.random.default_rng(seed)
     check_limit("records", records, MAX_SYNTHETIC_RECORDS, "ask for fewer")
     check_limit("values", records * len(table.shape), MAX_SYNTHETIC_VALUES, "ask for fewer records")
+    codes = np.empty((len(table.shape), records), dtype=code_type(table.shape))
+    for start in range(0, records, _RECORDS_AT_A_TIME):
+        some = codes[:, start : start + _RECORDS_AT_A_TIME]
+        some[:] = _drawn(fit, some.shape[1], rng)
+    columns = {
+        name: pd.Categorical.from_codes(column, labels, table.is_ordered(name) and len(labels) > 2)
+        for (name, labels), column in zip(table.levels.items(), codes, strict=True)
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _drawn(fit: Fit, records: int, rng: np.random.Generator) -> Integers | tuple[Integers, ...]:
+    """The codes of some records, by variable."""
     if isinstance(fit.family, ProductFamily):
-        codes = list(fit.family.records(records, rng))
-    else:
-        expected = fit.fitted.counts.reshape(-1)
-        cells = rng.choice(table.size, records, p=expected / expected.sum())
-        codes = list(np.unravel_index(cells, table.shape))
-    columns = zip(table.levels.items(), codes, strict=True)
-    return pd.DataFrame(
-        {
-            name: pd.Categorical.from_codes(
-                column, labels, table.is_ordered(name) and len(labels) > 2
-            )
-            for (name, labels), column in columns
-        }
-    )
+        return fit.family.records(records, rng)
+    expected = fit.fitted.counts.reshape(-1)
+    cells = rng.choice(len(expected), records, p=expected / expected.sum())
+    return np.unravel_index(cells, fit.table.shape)

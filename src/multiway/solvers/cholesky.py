@@ -10,7 +10,8 @@ from multiway.arrays import Floats, Integers
 # A column is dependent when this share of its squared length is all that others leave of it.
 _RANK_TOLERANCE = 1e-10
 _CLEARLY_POSITIVE = 1e4  # times the tolerance: without pivoting, a nearer pivot proves nothing
-_THREADED_FROM = 48  # a smaller matrix is factored on one thread, and quickest by SciPy
+# SciPy factors a smaller matrix on one thread, and a larger one without NumPy's two copies.
+_FACTORED_BY_NUMPY = range(48, 1500)
 _BLOCK = 64
 _UPPER_PART = np.triu(np.ones((_BLOCK, _BLOCK)))
 
@@ -31,7 +32,7 @@ class Cholesky:
         self.independent: Integers = order[: self.rank]
         self._dependent: Integers = order[self.rank :]
         self._upper: Floats = np.asfortranarray(factor[: self.rank, : self.rank])
-        self._beside: Floats = factor[: self.rank, self.rank :]
+        self._beside: Floats = factor[: self.rank, self.rank :].copy()
 
     def solve(self, right: Floats) -> Floats:
         """A solution with zeros for the dependent unknowns; `right` is a vector or columns."""
@@ -71,13 +72,13 @@ class Cholesky:
 
 
 def _factored(matrix: Floats, tolerance: float) -> tuple[Floats, Integers, int]:
-    """The upper factor, the order of its columns, and the rank."""
-    if not 0 < len(matrix) < _THREADED_FROM:
+    """The upper factor, the order of its columns, and the rank. It may overwrite `matrix`."""
+    if len(matrix) in _FACTORED_BY_NUMPY or not len(matrix):
         with suppress(np.linalg.LinAlgError):
             upper = np.linalg.cholesky(matrix).T.astype(float, copy=False)
             if upper.diagonal().min(initial=1) ** 2 > _CLEARLY_POSITIVE * tolerance:
                 return upper, np.arange(len(matrix)), len(matrix)
-    upper, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance)
+    upper, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance, overwrite_a=True)
     return upper, pivots - 1, int(rank)
 
 

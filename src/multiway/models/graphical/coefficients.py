@@ -37,7 +37,7 @@ class _Part:
         terms = effect_terms(design.generators, coding, occupied)
         self.terms = [tuple(design.axes[i] for i in term) for term in terms]
         parameters, null_space = design.parameters(self._product)
-        steps = design.information(self._product).solve(matrix.T)
+        steps = design.information(self._product).inverse() @ matrix.T
         self.values, self.variances = matrix @ parameters, np.einsum("ij,ji->i", matrix, steps)
         lost = undetermined(matrix, null_space)
         self.values[lost] = self.variances[lost] = np.nan

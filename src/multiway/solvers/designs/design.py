@@ -71,14 +71,13 @@ class Span:
         self.design = design
         self.cells = cells
 
-    @cached_property
     def _gram(self) -> Floats:
         self.design.check_size()
         return self.design.gram(self.cells.astype(float))
 
     @cached_property
     def _factor(self) -> Cholesky:
-        return Cholesky(self._gram)
+        return Cholesky(self._gram())
 
     @cached_property
     def surely_full_rank(self) -> bool:
@@ -103,7 +102,7 @@ class Span:
 
     def directions_within(self, outer: "Span") -> Floats:
         """A basis of the parameter changes that move cells of `outer` but none of these."""
-        basis = Cholesky(self._gram[np.ix_(outer.columns, outer.columns)]).null_space()
+        basis = Cholesky(self._gram()[np.ix_(outer.columns, outer.columns)]).null_space()
         directions = np.zeros((self.design.n_parameters, basis.shape[1]))
         directions[outer.columns] = basis
         return directions
