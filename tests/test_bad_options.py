@@ -32,6 +32,7 @@ CALLS = {
     "exact_test": ((FIT,), {"samples": 19}),
     "fit": ((TABLE, "mutual"), {}),
     "fit_marginal": ((TABLE, mw.constraints.independence("Admit", "Gender")), {}),
+    "half_normal_plot": ((FIT,), {"samples": 39}),
     "independence": (PAIR, {}),
     "latent_class": ((TABLE, 1), {}),
     "model_probabilities": ((TABLE,), {}),
@@ -61,6 +62,21 @@ def test_bad_options_are_refused(name):
 def test_only_a_table_is_written(tmp_path):
     with pytest.raises(mw.InputError, match="expected a Table"):
         mw.write_csv(TABLE.to_frame(), tmp_path / "table.csv")
+
+
+def test_figures_and_files_refuse_the_wrong_kind_of_thing():
+    plot = mw.mosaic(TABLE, shading="none", title=2024)
+    assert "2024" in plot.svg()
+    for call in (
+        lambda: mw.mosaic(TABLE, across=3),
+        lambda: plot.save(3),
+        lambda: plot.render("png", dpi="high"),
+        lambda: mw.write_report(FIT, "report.html"),
+        lambda: mw.read(mw.datasets.path("tea"), separator=9),
+        lambda: TABLE.select("A"),
+    ):
+        with pytest.raises(mw.InputError):
+            call()
 
 
 def test_an_executor_must_map():

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader
 
 from multiway import __version__
 from multiway.analysis.analyze import Analysis
+from multiway.errors import InputError
 from multiway.files import written_whole
 from multiway.plots.plot import Plot
 from multiway.text import Grid, Summary
@@ -39,6 +40,8 @@ def write_report(
     analysis: Analysis, path: str | os.PathLike[str], *, title: str = "Analysis of a table"
 ) -> None:
     """Write an analysis, with its figures, as one HTML file."""
+    if not isinstance(analysis, Analysis):
+        raise InputError(f"expected the result of analyze(table), not {type(analysis).__name__}")
     sections = [*analysis.sections, analysis.table_section()]
     html = page(title, analysis.best.describe(), sections, analysis.figures(), analysis.notes)
     with written_whole(path) as scratch:

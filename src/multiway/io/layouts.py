@@ -35,6 +35,9 @@ class Format:
             check_choice("layout", self.layout, LAYOUTS)
         if self.decimal is not None:
             check_choice("decimal mark", self.decimal, ".,")
+        for name, value in (("separator", self.separator), ("encoding", self.encoding)):
+            if not isinstance(value, str | None):
+                raise InputError(f"{name} must be text, not {value!r}")
 
 
 def cross_table(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from multiway.arrays import Axes, Floats, Integers, Mask, Shape
-from multiway.errors import InputError, UnsupportedError, listing, unknown_name
+from multiway.errors import InputError, UnsupportedError, check_mapping, listing, unknown_name
 from multiway.limits import fits_in_array
 from multiway.solvers.margins import ratio, spread_margin
 from multiway.tables import export, recoding
@@ -222,6 +222,7 @@ class Table(Summarised):
 
     def select(self, where: Mapping[str, object] | None = None, /, **named: object) -> "Table":
         """A slice: `select(Dept="A")` drops the variable, `select(Dept=["A", "B"])` keeps it."""
+        check_mapping("where", where, "{'Dept': 'A'}")
         table, gone = self, set()
         for variable, wanted in {**(where or {}), **named}.items():
             if isinstance(wanted, str) or not isinstance(wanted, Iterable):
@@ -234,7 +235,7 @@ class Table(Summarised):
 
     def merge(self, variable: str, groups: Mapping[str, Iterable[object]]) -> "Table":
         """Pool levels: `merge("Class", {"Upper": ["1st", "2nd"]})`. Other levels stay."""
-        self.axes(variable)
+        self.axes(str(variable))
         labels, codes = recoding.merger(self._levels, variable, groups)
         merged = self._recode(variable, labels, codes)
         if (np.diff(codes) < 0).any():  # pooling levels that are not neighbours breaks their order
