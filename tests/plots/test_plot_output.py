@@ -19,7 +19,7 @@ from multiway.plots import fonts
 from multiway.plots.forest import estimates_plot
 from multiway.plots.plot import Plot, panels
 from tests.reference import load, table_of
-from tests.scenes import SVG, overlapping, svg_texts, tiles
+from tests.scenes import SVG, check_layout, overlapping, svg_texts, tiles
 
 SIGNATURES = {"png": b"\x89PNG", "svg": b"<", "pdf": b"%PDF"}
 ODD = mw.Table(
@@ -136,8 +136,7 @@ def test_a_forest_plot_marks_intervals_without_an_end():
     (ax,) = plot.figure().axes
     drawn = {line.get_marker(): line.get_xydata().tolist() for line in ax.lines}
     assert drawn["s"] == [[2, 0]] and drawn[">"] == [[ax.get_xlim()[1], 1]]
-    numbers = [label.get_text() for label in ax.child_axes[0].get_yticklabels()]
-    assert numbers == ["2  (1 to 4)", "∞  (3 to ∞)", "undefined"]
+    assert ax.artists[1].labels == ["2 (1 to 4)", "∞ (3 to ∞)", "undefined"]
 
 
 def test_no_text_of_a_forest_plot_collides():
@@ -146,11 +145,30 @@ def test_no_text_of_a_forest_plot_collides():
     figure = estimates_plot(estimates, fitted=estimates.estimate).figure()
     FigureCanvasAgg(figure).draw()
     (ax,) = figure.axes
-    shown = [*ax.get_yticklabels(), *ax.child_axes[0].get_yticklabels(), ax.xaxis.label]
-    shown += [*ax.get_legend().texts, *ax.findobj(lambda a: "title" in str(a)[:40])]
-    boxes = np.array([text.get_window_extent().bounds for text in shown])
+    shown = [ax.xaxis.label, *ax.get_legend().texts, *ax.findobj(lambda a: "title" in str(a)[:40])]
+    rows = np.array([text.box for labels in ax.artists for text in labels.texts()])
+    rows = rows * figure.dpi / 72
+    rows[:, 0], rows[:, 1] = ax.bbox.x0 + rows[:, 0], ax.bbox.y1 - rows[:, 1] - rows[:, 3]
+    boxes = np.vstack([rows, [text.get_window_extent().bounds for text in shown]])
     assert len(boxes) == 27 and not len(overlapping(boxes))
     assert (boxes >= 0).all() and (boxes[:, :2] + boxes[:, 2:] <= figure.bbox.size).all()
+
+
+def test_the_names_on_a_crowded_map_keep_apart_and_inside():
+    counts = np.random.default_rng(0).poisson(20, (14, 6))
+    levels = {v: [f"{v} number {i} of many" for i in range(n)] for v, n in (("A", 14), ("B", 6))}
+    figure = mw.correspondence_plot(mw.correspondence(mw.Table(counts, levels))).figure()
+    FigureCanvasAgg(figure).draw()
+    (ax,) = figure.axes
+    scene = ax.artists[0]._scene_for(*ax.bbox.size * 72 / figure.dpi)
+    check_layout(scene)
+    assert sorted(text.text for text in scene.texts) == sorted(levels["A"] + levels["B"])
+
+
+def test_long_labels_of_rows_stay_whole():
+    names = [f"Agrees that statement {row} about the state of the economy is true" for row in "AB"]
+    estimates = mw.Estimates.wald("Items", names, np.ones(2), np.ones(2))
+    assert estimates_plot(estimates).figure().axes[0].artists[0].labels == names
 
 
 @pytest.mark.filterwarnings("error:Glyph")

@@ -1,10 +1,11 @@
-"""A scene on a matplotlib axis."""
+"""Scenes and measured text on a matplotlib axis."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgba
@@ -13,11 +14,13 @@ from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Bbox
 
-from multiway.plots import fonts
+from multiway.arrays import Floats
+from multiway.plots import fonts, style
 from multiway.plots.scene import DASHES, Circles, Outline, Paint, Scene, Segments, Shape, Text
 
 _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 _CIRCLE = Path.unit_circle()
+_GAP = 7  # between an axis and the labels of its rows
 
 
 class SceneArtist(Artist):
@@ -49,6 +52,39 @@ class SceneArtist(Artist):
             pen.restore()
         for text in scene.texts:
             _draw_text(renderer, text, area, zoom, zoom / pixels)
+        self.stale = False
+
+
+class RowLabels(Artist):
+    """A label beside each row of an axis. Ticks would do the same at ten times the cost."""
+
+    def __init__(self, ax: Axes, rows: Floats, labels: Sequence[str], right: bool = False) -> None:
+        super().__init__()
+        room = 0.55 * ax.figure.bbox.width * 72 / ax.figure.dpi
+        self.labels = [fonts.wrapped(text, style.SMALL_SIZE, room, 1)[0] for text in labels]
+        self._ax, self._rows, self._right = ax, rows, right
+        ax.set_yticks([])
+        ax.add_artist(self).set_clip_on(False)
+
+    def texts(self) -> list[Text]:
+        """In points from the axis's top left corner. If the rows are too close, they shrink."""
+        area, points = self._ax.bbox, 72 / self._ax.figure.dpi
+        places = np.column_stack([np.zeros(len(self._rows)), self._rows])
+        drops = (area.y1 - self._ax.transData.transform(places)[:, 1]) * points
+        size = min(style.SMALL_SIZE, np.abs(np.diff(drops)).min(initial=np.inf) / fonts.LINE)
+        x, align = (area.width * points + _GAP, 0) if self._right else (-_GAP, 1)
+        return [Text(x, y, text, size, align) for y, text in zip(drops, self.labels, strict=True)]
+
+    def get_window_extent(self, renderer: RendererBase | None = None) -> Bbox:
+        widest = max((fonts.width(label, style.SMALL_SIZE) for label in self.labels), default=0)
+        area, reach = self._ax.bbox, (widest + _GAP) * self._ax.figure.dpi / 72
+        left = area.x1 if self._right else area.x0 - reach
+        return Bbox.from_bounds(left, area.y0, reach, area.height)
+
+    def draw(self, renderer: RendererBase) -> None:
+        pixels = np.asarray(renderer.points_to_pixels(1.0)).item()
+        for text in self.texts() if self.get_visible() else ():
+            _draw_text(renderer, text, self._ax.bbox, pixels, 1)
         self.stale = False
 
 
@@ -92,12 +128,12 @@ def _draw_text(renderer: RendererBase, text: Text, area: Bbox, zoom: float, scal
 
 @lru_cache(maxsize=4096)
 def _outline(text: str, bold: bool) -> Path:
-    """The text at size 1. A count is pieced together from its digits, which need no kerning."""
-    if len(text) > 1 and not text.strip("0123456789,."):
-        digits = [_outline(digit, bold) for digit in text]
-        starts = [fonts.width(text[:place], 1, bold) for place in range(len(text))]
-        corners = [np.add(path.vertices, (x, 0)) for path, x in zip(digits, starts, strict=True)]
-        return Path(np.vstack(corners), np.concatenate([np.asarray(d.codes) for d in digits]))
+    """The text at size 1. Numbers are pieced together from their signs, which need no kerning."""
+    if len(text) > 1 and text.strip() and not text.strip("0123456789,.-+ (to)"):
+        starts = np.cumsum([0, *(fonts.width(sign, 1, bold) for sign in text)])
+        signs = [(_outline(s, bold), x) for s, x in zip(text, starts, strict=False) if s != " "]
+        corners = np.vstack([np.add(path.vertices, (x, 0)) for path, x in signs])
+        return Path(corners, np.concatenate([np.asarray(path.codes) for path, _ in signs]))
     points, codes = text_to_path.get_text_path(_font(fonts.families(text), 1, bold), text)
     return Path(np.reshape(points, (-1, 2)) / text_to_path.FONT_SCALE, codes)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multiway.plots import style
+from multiway.plots.lettering import label_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ def paint_ranges(
     ax: "Axes", cells: Sequence[str], columns: Mapping[str, Any], width: float, title: str
 ) -> None:
     """A bar from `lower` to `upper` for each cell: red if narrow, with hollow unproved ends."""
-    rows, lower, upper = np.arange(len(cells)), columns["lower"], columns["upper"]
+    rows, lower, upper = np.arange(len(cells), dtype=float), columns["lower"], columns["upper"]
     colours = np.where(upper - lower <= width, style.RED, style.BLUE)
     ax.hlines(rows, lower, upper, colors=[*colours], linewidth=1.6)
     for side in ("lower", "upper"):
@@ -28,7 +29,7 @@ def paint_ranges(
             columns["count"], rows, "|", color=style.INK, markersize=8, label="true count", zorder=4
         )
     if ax.get_legend_handles_labels()[1]:
-        ax.legend(loc="upper right")
-    ax.set_yticks(rows, [style.shortened(cell, 45) for cell in cells])
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    label_rows(ax, rows, cells)
     ax.set(ylim=(len(cells) - 0.4, -0.6), xlabel="Count")
     ax.set_title(title)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from multiway.arrays import Floats
 from multiway.limits import check_limit
-from multiway.plots import fonts, style
+from multiway.plots import style
+from multiway.plots.lettering import as_title, label_room, label_rows
 from multiway.plots.plot import Plot
 from multiway.results.estimate import Estimate, Estimates
 from multiway.text import number
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_ROWS = 200
+
+_TITLE_INCHES = 3.8
 
 
 def estimates_plot(
@@ -43,10 +45,9 @@ def estimates_plot(
         label=label,
         fitted=fitted,
     )
-    longest = max(
-        (fonts.width(name, style.SMALL_SIZE) for name in _names(estimates, pooled)), default=0
-    )
-    size = size or (5.6 + longest / 72, 1.4 + 0.26 * rows)
+    height = 0.26 * min(rows, 20) + 0.17 * max(rows - 20, 0)
+    heading = 0.18 * as_title(estimates.title, _TITLE_INCHES).count("\n")
+    size = size or (5.6 + label_room(_names(estimates, pooled)), 1.4 + heading + height)
     data: dict[str, Any] = {"estimates": estimates, "pooled": list(pooled)}
     data |= {} if fitted is None else {"fitted": fitted}
     return Plot(painter, ax=ax, size=size, title=estimates.title, data=data)
@@ -102,26 +103,23 @@ def paint_estimates(
         ax.legend(loc="lower left", bbox_to_anchor=(1, 1), borderaxespad=0, handletextpad=0)
 
     ax.set_ylim(rows.max(initial=0) + 0.7, -0.7)
-    ax.set_yticks(rows, _names(estimates, pooled))
-    numbers = ax.secondary_yaxis("right")
-    numbers.set_yticks(rows, [_in_numbers(*row) for row in values])
-    for side in (ax, numbers):
-        side.tick_params(axis="y", length=0, pad=7, labelsize=style.SMALL_SIZE)
-        side.spines[["left", "right", "top"]].set_visible(False)
+    label_rows(ax, rows, _names(estimates, pooled))
+    label_rows(ax, rows, [_in_numbers(*row) for row in values], right=True)
+    ax.spines[["left", "right", "top"]].set_visible(False)
     ax.set_xlabel(f"{style.shortened(label)}, with {100 * estimates.level:g}% interval")
-    ax.set_title(fill(style.shortened(estimates.title, 108), 40))
+    ax.set_title(as_title(estimates.title, _TITLE_INCHES))
 
 
 def _names(estimates: Estimates, pooled: Sequence[Estimate]) -> list[str]:
-    return [style.shortened(name, 48) for name in (*estimates.names, *(p.name for p in pooled))]
+    return [*estimates.names, *(one.name for one in pooled)]
 
 
 def _in_numbers(estimate: float, lower: float, upper: float) -> str:
     if np.isnan(estimate):
         return "undefined"
     if lower == estimate == upper:
-        return f"{number(estimate, 3)}  (fixed)"
-    return f"{number(estimate, 3)}  ({number(lower, 3)} to {number(upper, 3)})"
+        return f"{number(estimate, 3)} (fixed)"
+    return f"{number(estimate, 3)} ({number(lower, 3)} to {number(upper, 3)})"
 
 
 def _scale(ax: "Axes", values: Floats, log: bool) -> tuple[float, float]:

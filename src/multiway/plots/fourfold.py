@@ -39,6 +39,7 @@ class Fourfold:
         rows, columns = (
             [f"{name}: {label}" for label in labels] for name, labels in self.levels.items()
         )
+        by_row, by_column = (_fitted(name, labels, frame) for name, labels in self.levels.items())
         differs = not self.shares[1] <= 0.5 <= self.shares[2]
         rings = []
         for row, column in product(range(2), repeat=2):
@@ -66,8 +67,8 @@ class Fourfold:
         for level, sign in enumerate((-1, 1)):
             away = sign * (half + _BORDER / 2 + 1)
             scene.texts += [
-                Text(x, y + away, _fitted(rows[level], frame), _SIZE),
-                Text(x + away, y, _fitted(columns[level], frame), _SIZE, turned=True),
+                Text(x, y + away, by_row[level], _SIZE),
+                Text(x + away, y, by_column[level], _SIZE, turned=True),
             ]
 
 
@@ -81,5 +82,9 @@ def fourfold_legend(level: float) -> Legend:
     return Legend(keys=keys)
 
 
-def _fitted(label: str, frame: Box) -> str:
-    return fonts.wrapped(label, _SIZE, frame.width, 1)[0]
+def _fitted(name: str, labels: Sequence[str], frame: Box) -> list[str]:
+    """`name: label`, where the name gives way first; the heading has it in full."""
+    widest = max(fonts.width(f": {label}", _SIZE) for label in labels)
+    if (room := frame.width - widest) > min(fonts.width(name, _SIZE), 40):
+        labels = [f"{fonts.wrapped(name, _SIZE, room, 1)[0]}: {label}" for label in labels]
+    return [fonts.wrapped(label, _SIZE, frame.width, 1)[0] for label in labels]

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from textwrap import fill
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from multiway.arrays import Floats
-from multiway.plots import style
+from multiway.plots import fonts, style
 from multiway.plots.graph_layout import node_positions
+from multiway.plots.lettering import as_title, in_lines
 from multiway.plots.plot import Plot
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ MOST_LABELLED_NODES = 600
 
 _MARGIN = 0.12
 _LARGEST_SIDE = 55.0  # what a PNG can hold at the default resolution
-_CAPTION_HEIGHT = 0.45
+_CAPTION_LINE = 0.16
 _ARROW_HEAD = 0.11
 
 
@@ -52,10 +52,12 @@ class Drawing:
         """Lay out a graph."""
         few = len(names) <= 40
         font_size = style.TEXT_SIZE if few else 7.0
-        labels = [style.shortened(name, 28 if few else 16) for name in names]
-        lengths = np.array([len(label.encode("utf-8")[: 2 * len(label)]) for label in labels])
-        sizes = np.column_stack([0.62 * lengths + 1.1, np.full(len(names), 2.1 if few else 1.6)])
-        sizes *= font_size / 72
+        room, most = (100, 3) if few else (55, 2)
+        lines = [fonts.wrapped(name, font_size, room, most, longest=1.6 * room) for name in names]
+        labels = ["\n".join(own) for own in lines]
+        widths = [max(fonts.width(line, 1) for line in own) + 1.2 for own in lines]
+        heights = [fonts.LINE * len(own) + (0.9 if few else 0.4) for own in lines]
+        sizes = np.column_stack([widths, heights]) * font_size / 72
         if len(names) > MOST_LABELLED_NODES:
             labels, sizes = [], np.full(sizes.shape, 0.05)
         arrows = any(link.arrow for link in links)
@@ -65,26 +67,31 @@ class Drawing:
     @property
     def extent(self) -> Floats:
         """The width and the height."""
-        captions = np.array([0, _CAPTION_HEIGHT * bool(self.captions)])
-        return (self.centres + self.sizes / 2).max(axis=0) + captions
+        ends = [np.add((x, y), _caption_size(caption)) for x, y, caption in self.captions]
+        return np.vstack([self.centres + self.sizes / 2, *ends]).max(axis=0)
 
     def repeated(self, panels: Sequence[tuple[str, Sequence[Link]]]) -> "Drawing":
         """The same nodes side by side, each time with a caption and links of its own."""
-        step = np.maximum(self.extent, [1.6, 0]) + np.array([0.5, _CAPTION_HEIGHT + 0.3])
+        widest = max(fonts.width(caption, style.TEXT_SIZE) for caption, _ in panels) / 72
+        width = max(self.extent[0], 1.6, min(widest / 2.5, 4))
+        texts = [in_lines(caption, width, most=6) for caption, _ in panels]
+        step = np.array(
+            [width + 0.5, self.extent[1] + max(_caption_size(t)[1] for t in texts) + 0.4]
+        )
         columns = min(len(panels), max(int(9 // step[0]), int(np.sqrt(len(panels))), 1))
         places = np.arange(len(panels))
         corners = (
             np.column_stack([places % columns, places[-1] // columns - places // columns]) * step
         )
-        count, width = len(self.names), int(14 * step[0]) - 4
+        count = len(self.names)
         links = [
             link._replace(tail=link.tail + i * count, head=link.head + i * count)
             for i, (_, own) in enumerate(panels)
             for link in own
         ]
         captions = [
-            (x, y + self.extent[1] + 0.1, fill(caption, width, max_lines=2, placeholder=" …"))
-            for (x, y), (caption, _) in zip(corners.tolist(), panels, strict=True)
+            (x, y + self.extent[1] + 0.1, text)
+            for (x, y), text in zip(corners.tolist(), texts, strict=True)
         ]
         centres = (corners[:, None] + self.centres).reshape(-1, 2)
         names, labels = [*self.names] * len(panels), [*self.labels] * len(panels)
@@ -105,6 +112,12 @@ class Drawing:
         }
 
 
+def _caption_size(caption: str) -> Floats:
+    lines = caption.split("\n")
+    width = max(fonts.width(line, style.TEXT_SIZE) for line in lines) / 72
+    return np.array([width, _CAPTION_LINE * len(lines)])
+
+
 def drawing_plot(
     drawing: Drawing,
     title: str,
@@ -115,10 +128,8 @@ def drawing_plot(
     """The drawing at its natural size; `key` names sample links for the legend."""
     width, height = drawing.extent + 2 * _MARGIN
     size = max(width + 0.2, 5.6 if key else 4.0), height + 0.55 + 0.3 * bool(key)
-    size = min(size[0], _LARGEST_SIDE), min(size[1], _LARGEST_SIDE)
-    painter = partial(
-        _paint, drawing=drawing, title=style.shortened(title, int(10.5 * size[0])), key=key
-    )
+    size = float(min(size[0], _LARGEST_SIDE)), float(min(size[1], _LARGEST_SIDE))
+    painter = partial(_paint, drawing=drawing, title=as_title(title, size[0] - 0.3, 1), key=key)
     return Plot(painter, ax=ax, size=size, title=title, data=drawing.to_dict() | (data or {}))
 
 

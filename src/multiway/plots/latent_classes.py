@@ -8,6 +8,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.plots import style
+from multiway.plots.lettering import as_title, label_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,9 +37,9 @@ def paint_profiles(
         ax.hlines(rows, *ends, color=colour, linewidth=0.8, alpha=0.5)
         line = (np.insert(values, breaks, np.nan) for values in (chances[:, k], rows))
         ax.plot(*line, color=colour, marker=marker, label=f"class {k + 1} ({shares[k]:.0%})")
-    ax.set_yticks(places, [style.shortened(f"{item} = {level}") for item, level in answers])
+    label_rows(ax, places, [*map(" = ".join, answers)])
     ax.set(xlim=(-0.02, 1.02), ylim=(len(answers) - 0.5, -0.5), xlabel="Chance of the answer")
-    ax.set_title(style.shortened(title, 60))
+    ax.set_title(as_title(title, 4.2))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.plots import style
+from multiway.plots.lettering import name_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,18 +25,13 @@ def paint_node_effects(ax: "Axes", nodes: Sequence[str], effects: Floats) -> Non
     ax.plot(*places[:, inside], "o", color=style.BLUE, markersize=4 if len(nodes) < 200 else 2)
     if np.isinf(effects).any():
         ax.plot(*places[:, ~inside], "x", color=style.RED, label="infinite")
-        ax.legend(loc="upper right")
-    known = np.flatnonzero(~np.isnan(effects).any(axis=0))
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    known = placed = np.flatnonzero(~np.isnan(effects).any(axis=0))
     if len(known) > _MOST_NAMED:
         known = np.flatnonzero(inside)
         known = known[np.argsort(-np.hypot(*places[:, known]))[:10]]
-    at_place: dict[tuple[float, ...], list[int]] = {}
-    for node in known.tolist():
-        at_place.setdefault(tuple((places[:, node] / reach).round(1)), []).append(node)
-    for near in at_place.values():
-        label = style.shortened(", ".join(nodes[node] for node in near), 24)
-        place = tuple(places[:, near].max(axis=1))
-        ax.annotate(label, place, (3, 3), textcoords="offset points", fontsize=style.SMALL_SIZE)
+    names = [(int(placed.searchsorted(node)), nodes[node], style.INK) for node in known]
+    name_points(ax, places.T[placed], names)
     limits = -1.12 * reach, 1.12 * reach
     ax.set(xlim=limits, ylim=limits, xlabel="Sending effect", ylabel="Receiving effect")
     ax.set_title("Who sends ties, and who receives them")

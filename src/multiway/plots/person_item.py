@@ -7,6 +7,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.plots import style
+from multiway.plots.lettering import label_rows
 from multiway.plots.plot import panels
 
 if TYPE_CHECKING:
@@ -34,12 +35,12 @@ def paint_person_item(
     top.set_ylabel("Persons")
     top.set_title("Abilities and item difficulties")
     order = np.argsort(difficulties[0])
-    rows, (estimate, lower, upper) = np.arange(len(order)), difficulties[:, order]
+    rows, (estimate, lower, upper) = np.arange(len(order), dtype=float), difficulties[:, order]
     named = len(order) <= MOST_ITEMS_NAMED
     bottom.hlines(rows, lower, upper, color=style.BLUE, linewidth=1 if named else 0.4)
     bottom.plot(estimate, rows, "o", color=style.BLUE, markersize=4 if named else 1.5)
     if named:
-        bottom.set_yticks(rows, [style.shortened(items[item], 30) for item in order])
+        label_rows(bottom, rows, [items[item] for item in order])
     else:
         bottom.set_ylabel("Items, from the easiest")
     bottom.set(xlabel="Ability or difficulty (logits)", ylim=(-0.7, len(order) - 0.3))

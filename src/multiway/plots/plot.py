@@ -7,11 +7,11 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from html import escape
-from pathlib import Path
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from multiway.errors import InputError, check_choice
-from multiway.files import written_whole
+from multiway.files import as_path, written_whole
 from multiway.plots import fonts, style
 from multiway.results.base import plain
 from multiway.text import printable
@@ -101,11 +101,16 @@ class Plot:
         check_choice("format", format, FORMATS)
         most = min(MAX_DPI, (MAX_PIXELS / (self.size[0] * self.size[1])) ** 0.5)
         dpi = min(200, most / 2) if dpi is None else dpi
-        if format == "png" and not 10 <= dpi <= most:
+        if not isinstance(dpi, Real) or (format == "png" and not 10 <= dpi <= most):
             raise InputError(f"dpi must lie between 10 and {int(most):,} here, not {dpi!r}")
         content = io.BytesIO()
         with _styled():
-            self.figure().savefig(content, format=format, dpi=dpi, **_FORMAT_OPTIONS[format])
+            figure = self.figure()
+            if engine := figure.get_layout_engine():  # `savefig` would draw it all once for this
+                figure.set_dpi(dpi if format == "png" else 72)
+                engine.execute(figure)
+                figure.set_layout_engine(None)
+            figure.savefig(content, format=format, dpi=dpi, **_FORMAT_OPTIONS[format])
         return content.getvalue()
 
     def svg(self) -> str:
@@ -141,7 +146,7 @@ class Plot:
 
 def format_of(path: str | os.PathLike[str]) -> str:
     """The figure format that a file's suffix names."""
-    suffix = Path(path).suffix.lower().removeprefix(".")
+    suffix = as_path(path).suffix.lower().removeprefix(".")
     if suffix not in FORMATS:
         raise InputError(f"cannot write a figure to {os.fspath(path)}: use .png, .svg or .pdf")
     return suffix
@@ -189,7 +194,8 @@ def _keep_text_plain(ax: "Axes") -> None:
         if isinstance(axis.get_minor_formatter(), LogFormatter):
             axis.set_minor_formatter(NullFormatter())
     for text in ax.findobj(Text):
-        text.set(parse_math=False, usetex=False)
+        text.set_parse_math(False)
+        text.set_usetex(False)
         text.set_text("\n".join(map(printable, text.get_text().split("\n"))))
         if len(families := fonts.families(text.get_text())) > 1:
             text.set_fontfamily(families)

@@ -6,6 +6,7 @@ import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.plots import style
+from multiway.plots.lettering import as_title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +20,7 @@ def paint_profile(
     ax.axhline(cut, color=style.MUTED, linestyle="--", linewidth=0.8)
     ax.plot(sizes, rises, color=style.BLUE)
     ax.set(xlim=sizes[[0, -1]], ylim=(0, 2.5 * cut), xlabel="Population size", ylabel="Rise in G²")
-    ax.set_title(style.shortened(title, 65))
+    ax.set_title(as_title(title, 5.2))
     ax.legend(loc="upper center", frameon=True, edgecolor="none")
 
 

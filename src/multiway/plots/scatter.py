@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
 from multiway.arrays import Floats, Integers
 from multiway.plots import fonts, style
+from multiway.plots.naming import add_names
 from multiway.plots.scene import Box, Circles, Outline, Paint, Scene, Segments, Text
 
 BAND: Paint = ("#e6ebf1", "none")
-
-_NAME_SIZE = 7.0
 
 
 @dataclass(frozen=True)
@@ -63,11 +61,7 @@ class Scatter:
         order = np.argsort(-discs[:, 2], kind="stable")
         paints, tips = [self.paints[i] for i in order], [self.tips[i] for i in order]
         scene.shapes.append(Circles(discs[order], paints, tips))
-        taken = np.column_stack([discs[:, :2] - 0.8 * discs[:, 2:], *[1.6 * discs[:, 2]] * 2])
-        for point in self.named:
-            if text := _free_spot(self.names[point], discs[point], frame, taken):
-                scene.texts.append(text)
-                taken = np.vstack([taken, text.box])
+        add_names(scene, frame, discs, ((i, self.names[i], style.INK) for i in self.named))
 
 
 def _ticks(low: float, high: float) -> dict[float, str]:
@@ -97,22 +91,3 @@ def _add_axes(
         Text(frame.centre[0], box.bottom - 6, below, size),
         Text(box.x + 6, frame.centre[1], beside, size, turned=True),
     ]
-
-
-def _free_spot(name: str, disc: Floats, frame: Box, taken: Floats) -> Text | None:
-    """The name beside its point, where it covers nothing."""
-    (name,) = fonts.wrapped(name, _NAME_SIZE, 0.5 * frame.width, 1)
-    x, y, radius = disc
-    beside = [
-        (x + way * (radius + 3), y + drop, way < 0) for drop, way in product((0, -3, 3), (-1, 1))
-    ]
-    over = [(x, y + way * (radius + 5), align) for align, way in product((0.5, 1, 0), (-1, 1))]
-    for spot_x, spot_y, align in (*beside, *over):
-        text = Text(spot_x, spot_y, name, _NAME_SIZE, float(align))
-        box = text.box
-        start, end = np.array(box[:2]), np.array([box.right, box.bottom])
-        inside = (start > frame[:2]).all() and (end < (frame.right, frame.bottom)).all()
-        covered = (start < taken[:, :2] + taken[:, 2:]) & (end > taken[:, :2])
-        if inside and not covered.all(axis=1).any():
-            return text
-    return None

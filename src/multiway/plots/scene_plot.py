@@ -71,7 +71,7 @@ class ScenePlot(Plot):
         ax: "Axes | None" = None,
         data: Mapping[str, Any] | None = None,
     ) -> None:
-        name = title or page.title
+        name = str(title or page.title)
         if title is not None:
             lines = [page.title, *page.lines] if title else []
             page = Page(page.picture, page.room, str(title), lines, page.legend)

@@ -7,6 +7,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.plots import style
+from multiway.plots.lettering import label_rows, unquoted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,19 +16,22 @@ MOST_NAMED_STEPS = 30
 
 
 def paint_path(ax: "Axes", changes: Sequence[str], scores: Floats, name: str) -> None:
-    """The score after each step; a short path names its steps."""
-    steps = np.arange(len(changes), dtype=float)
-    ax.plot(steps, scores, color=style.RULE, zorder=1)
-    _mark_steps(ax, changes, steps, scores)
-    if len(changes) <= MOST_NAMED_STEPS:
-        ax.set_xticks(steps, _names(changes), rotation=40, ha="right", rotation_mode="anchor")
+    """The score after each step. A short path runs down the page, with its steps named."""
+    steps, named = np.arange(len(changes), dtype=float), len(changes) <= MOST_NAMED_STEPS
+    x, y = (scores, steps) if named else (steps, scores)
+    ax.plot(x, y, color=style.RULE, zorder=1)
+    _mark_steps(ax, changes, x, y)
+    if named:
+        label_rows(ax, steps, step_names(changes))
+        ax.set(ylim=(len(steps) - 0.4, -0.6), xlabel=name)
+        ax.locator_params("x", nbins=5)
     else:
-        ax.set_xlabel("Step")
+        ax.set(xlabel="Step", ylabel=name)
     if name != "p" and scores.min() > 0 and scores.max() > 20 * scores.min():
-        ax.set_yscale("log")
+        (ax.set_xscale if named else ax.set_yscale)("log")
     else:
-        ax.yaxis.set_major_formatter("{x:,.10g}")
-    ax.set(title="The path of the search", ylabel=name)
+        (ax.xaxis if named else ax.yaxis).set_major_formatter("{x:,.10g}")
+    ax.set_title("The path of the search")
 
 
 def paint_fit_against_df(
@@ -59,20 +63,22 @@ def paint_shares(
     ax: "Axes", names: Sequence[str], shares: Floats, selected: Sequence[bool]
 ) -> None:
     """A bar for each edge, from the top."""
-    places, chosen = np.arange(len(names)), np.array(selected, dtype=bool)
+    places, chosen = np.arange(len(names), dtype=float), np.array(selected, dtype=bool)
     kinds = (chosen, style.BLUE, "in the best model"), (~chosen, style.LIGHT_RED, "not in it")
     for kind, colour, label in kinds:
         if kind.any():
             ax.barh(places[kind], 100 * shares[kind], color=colour, label=label)
-    ax.set_yticks(places, [style.shortened(name) for name in names])
+    label_rows(ax, places, names)
     ax.set(xlim=(0, 100), ylim=(max(len(names), 1) - 0.4, -0.6), title="Stability of the edges")
     ax.set_xlabel("Bootstrap samples with the edge (%)")
     if len(names):
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _names(changes: Sequence[str]) -> list[str]:
-    return ["start", *(f"{i}. {style.shortened(c, 30)}" for i, c in enumerate(changes[1:], 1))]
+def step_names(changes: Sequence[str]) -> list[str]:
+    """The numbered steps of a path that is short enough to name them."""
+    names = ["start", *(f"{i}. {unquoted(change)}" for i, change in enumerate(changes[1:], 1))]
+    return names if len(changes) <= MOST_NAMED_STEPS else []
 
 
 def _mark_steps(ax: "Axes", changes: Sequence[str], x: Floats, y: Floats) -> None:

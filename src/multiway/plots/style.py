@@ -46,6 +46,9 @@ SETTINGS: dict[str, Any] = {
     "axes.titlesize": TITLE_SIZE,
     "axes.titleweight": "bold",
     "axes.titlepad": 10,
+    "axes.titley": 1.0,  # finding a place for the title would measure every tick
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "grid.color": NEUTRAL,
     "legend.fontsize": SMALL_SIZE,
     "legend.frameon": False,

@@ -19,7 +19,6 @@ from multiway.analysis.displays.subject import (
     fit_data,
     fit_for,
     level_order,
-    model_title,
     names_in,
     table_of,
 )
@@ -27,6 +26,7 @@ from multiway.errors import InputError, LimitError, UnsupportedError, check_choi
 from multiway.formula.model import Model
 from multiway.limits import check_limit
 from multiway.plots.cells import MAX_TILES, Cells
+from multiway.plots.lettering import unquoted
 from multiway.plots.mosaic import Mosaic, room_for
 from multiway.plots.multiples import MAX_MATRIX_VARIABLES, MAX_PANELS, Matrix, Panel, Panels
 from multiway.plots.plot import Plot
@@ -90,7 +90,7 @@ def mosaic_matrix(
     if not marginal:
         heading, line = "Each pair given all other variables", "Against conditional independence"
     elif isinstance(source, Fit):
-        heading, line = model_title(source), "Two-way margins, observed against fitted"
+        heading, line = unquoted(source.model), "Two-way margins, observed against fitted"
     else:
         heading, line = "Each pair of variables", "Two-way margins, against independence"
     side = len(names) * max(105 if marginal else 125, 240 / len(names) + 40)

@@ -97,7 +97,7 @@ def odds_ratio_plot(
             fitted = a * d / (b * c)
     heading = f"Odds of {y} = {event}, for {x} = {first} against {second}"
     return estimates_plot(
-        replace(ratios, title=heading if title is None else title),
+        replace(ratios, title=heading if title is None else str(title)),
         pooled=pooled,
         log=True,
         label="Odds ratio",

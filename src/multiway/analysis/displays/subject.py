@@ -1,7 +1,6 @@
 """From a fit or a table, and a display's options, to the plain data that is drawn."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,10 +14,12 @@ from multiway.formula.model import Model
 from multiway.limits import check_limit
 from multiway.models.fitting import fit as fit_model
 from multiway.plots.cells import MAX_SPLITS, MAX_TILES, Cells
+from multiway.plots.lettering import unquoted
 from multiway.plots.shading import Shading
 from multiway.results import residuals as residual_kinds
 from multiway.results.fit import Fit
 from multiway.tables.table import Table, check_table
+from multiway.tables.validation import as_names
 from multiway.text import number
 
 SHADINGS = ("calibrated", "bonferroni", "classic", "none")
@@ -71,11 +72,6 @@ def _is_wide(fit: Fit) -> bool:
     return not getattr(fit.family, "is_dense", True)
 
 
-def model_title(fit: Fit) -> str:
-    """The model, without the backquotes that only a parser needs."""
-    return re.sub("`(`?)", r"\1", str(fit.model))
-
-
 def statistics_line(fit: Fit) -> str:
     """G², df and n."""
     sample = " (weighted sample)" if fit.table.weighted else ""
@@ -91,7 +87,7 @@ def alternating(variables: Sequence[str], across: Names = None) -> tuple[bool, .
     """Which variables run left to right: those named, or else every second one."""
     if across is None:
         return tuple(axis % 2 == 1 or len(variables) == 1 for axis in range(len(variables)))
-    across = [across] if isinstance(across, str) else list(across)
+    across = as_names(across)
     for name in across:
         check_choice("variable", name, variables)
     return tuple(name in across for name in variables)
@@ -198,7 +194,7 @@ class Subject:
 
     @property
     def title(self) -> str:
-        return model_title(self.fit)
+        return unquoted(self.fit.model)
 
     @property
     def lines(self) -> list[str]:

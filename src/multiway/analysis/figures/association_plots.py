@@ -141,6 +141,7 @@ def _map(clouds: Mapping[str, Cloud], axes: Sequence[str], title: str, ax: "Axes
     data: dict[str, Any] = {
         name: dict(zip(cloud.labels, cloud.places, strict=True)) for name, cloud in clouds.items()
     }
-    size = (7.0, 5.2 if len(axes) == 2 else 1.6 + 0.7 * min(len(clouds), 20))
+    scale = min(max(count / 20, 1) ** 0.3, 1.6)  # many points need room for their names
+    size = (7 * scale, 5.2 * scale if len(axes) == 2 else 1.6 + 0.9 * min(len(clouds), 20))
     painter = partial(paint_map, clouds=clouds, axis_labels=axes, title=title)
     return Plot(painter, ax=ax, size=size, title=title, data={"axes": axes, "points": data})

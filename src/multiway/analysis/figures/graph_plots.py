@@ -18,6 +18,7 @@ from multiway.limits import check_limit
 from multiway.models.graphical.context import split_graph
 from multiway.plots import search as painters
 from multiway.plots.graph import Drawing, Link, drawing_plot
+from multiway.plots.lettering import label_room, unquoted
 from multiway.plots.plot import Plot
 from multiway.results.fit import Fit
 from multiway.results.search import Search
@@ -73,7 +74,7 @@ def graph_plot(source: Any, *, evidence: bool = True, ax: "Axes | None" = None) 
     key = [(f"G² {number(mark)}", Link(0, 0, strength=strength(mark))) for mark in marks]
     if any(link.dashed for link in links):
         key.append(("weak by BIC", Link(0, 0, strength=0.2, dashed=True)))
-    title = str(model)
+    title = unquoted(model)
     if len(title) > _LONGEST_TITLE:
         title = f"{plural(len(names), 'variable')}, {plural(len(links), 'edge')}"
     data = {"evidence": [edge._asdict() for edge in tests.values()]}
@@ -116,7 +117,9 @@ def search_path_plot(search: Search, *, ax: "Axes | None" = None) -> Plot:
     scores = np.array([step.score for step in search.path])
     painter = partial(painters.paint_path, changes=changes, scores=scores, name=search.score_name)
     data = {"changes": changes, "scores": scores}
-    return Plot(painter, ax=ax, size=(6.5, 4.2), title="The path of the search", data=data)
+    names = painters.step_names(changes)
+    size = (5 + label_room(names), max(1.3 + 0.22 * len(names), 2.6)) if names else (6.5, 4.2)
+    return Plot(painter, ax=ax, size=size, title="The path of the search", data=data)
 
 
 def fit_df_plot(search: Search, *, ax: "Axes | None" = None) -> Plot:
@@ -146,13 +149,14 @@ def stability_plot(stability: EdgeStability, *, ax: "Axes | None" = None) -> Plo
     shares, selected = stability.shares, stability.selected
     title = f"Stability of the edges in {stability.samples:,} bootstrap samples"
     if len(shares) <= _MOST_BARS:
+        names = [" – ".join(pair) for pair in shares]
         painter = partial(
             painters.paint_shares,
-            names=[" – ".join(pair) for pair in shares],
+            names=names,
             shares=np.array([*shares.values()]),
             selected=[pair in selected for pair in shares],
         )
-        size = 7.0, 1.4 + 0.22 * len(shares)
+        size = 5.4 + label_room(names), 1.4 + 0.22 * len(shares)
         return Plot(painter, ax=ax, size=size, title=title, data=stability.to_dict())
     table = stability.search.best.table
     links = [

@@ -12,6 +12,7 @@ from multiway.errors import InputError
 from multiway.limits import check_limit
 from multiway.plots.cell_ranges import paint_ranges
 from multiway.plots.latent_classes import paint_criteria, paint_profiles
+from multiway.plots.lettering import label_room, unquoted
 from multiway.plots.node_effects import paint_node_effects
 from multiway.plots.person_item import MOST_ITEMS_NAMED, paint_person_item
 from multiway.plots.plot import Plot
@@ -47,7 +48,7 @@ def latent_class_plot(result: "LatentClassFit | ClassChoice", *, ax: "Axes | Non
     return _plot(
         partial(paint_profiles, title=str(result.model)),
         ax,
-        (6.5, 1.6 + 0.26 * max(len(shown), result.classes)),
+        (5 + label_room(map(" = ".join, answers)), 1.6 + 0.26 * max(len(shown), result.classes)),
         str(result.model),
         answers=[answers[row] for row in shown],
         chances=chances,
@@ -66,14 +67,16 @@ def rasch_plot(fit: "RaschFit", *, ax: "Axes | None" = None) -> Plot:
     _check(fit, "difficulties", "rasch")
     items, persons = fit.difficulties, fit.by_pattern
     finite, placed = np.flatnonzero(np.isfinite(items.estimate)), np.isfinite(persons["warm"])
+    names = [items.names[item] for item in finite.tolist()]
+    named = names if len(names) <= MOST_ITEMS_NAMED else []
     return _plot(
         paint_person_item,
         ax,
-        (6.5, max(4.5, 1.2 + 0.28 * len(finite) * (len(finite) <= MOST_ITEMS_NAMED))),
+        (5.5 + label_room(named), max(4.5, 1.2 + 0.28 * len(named))),
         "Abilities and item difficulties",
         abilities=persons["warm"][placed],
         counts=persons["count"][placed],
-        items=[items.names[item] for item in finite.tolist()],
+        items=names,
         difficulties=np.array([items.estimate, items.lower, items.upper])[:, finite],
     )
 
@@ -97,7 +100,7 @@ def recapture_plot(result: "RecaptureFit | RecaptureRanking", *, ax: "Axes | Non
         )
     span = upper - lower if math.isfinite(upper) else 4 * lower
     sizes = np.linspace(max(result.n, lower - 0.3 * span), lower + 1.6 * span, 60)
-    title = f"Population size under {result.model}"
+    title = f"Population size under {unquoted(result.model)}"
     return _plot(
         partial(paint_profile, title=title, cut=float(chdtri(1, 1 - result.level))),
         ax,
@@ -114,7 +117,7 @@ def p1_plot(fit: "P1Fit", *, ax: "Axes | None" = None) -> Plot:
     _check(fit, "sending", "p1")
     effects = np.array([fit.sending.estimate, fit.receiving.estimate])
     nodes = fit.sending.names
-    return _plot(paint_node_effects, ax, (5.5, 5.2), "Node effects", nodes=nodes, effects=effects)
+    return _plot(paint_node_effects, ax, (6.4, 5.6), "Node effects", nodes=nodes, effects=effects)
 
 
 def bounds_plot(result: "Bounds", *, ax: "Axes | None" = None) -> Plot:
@@ -125,12 +128,13 @@ def bounds_plot(result: "Bounds", *, ax: "Axes | None" = None) -> Plot:
         raise InputError("there is nothing to draw: the release forces no cell to be occupied")
     title = "Cell bounds" + f": the {_MOST_CELLS} narrowest" * (codes.shape[1] > _MOST_CELLS)
     codes = codes[:, :_MOST_CELLS]
+    cells = [", ".join(cell) for cell in result.labels(codes)]
     return _plot(
         partial(paint_ranges, width=result.width, title=title),
         ax,
-        (7.0, 1.4 + 0.19 * codes.shape[1]),
+        (5.6 + label_room(cells), 1.4 + 0.19 * len(cells)),
         title,
-        cells=[", ".join(cell) for cell in result.labels(codes)],
+        cells=cells,
         columns=result.columns(codes),
     )
 

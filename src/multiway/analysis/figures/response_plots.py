@@ -8,7 +8,7 @@ from multiway.errors import InputError
 from multiway.formula.model import maximal
 from multiway.limits import check_limit
 from multiway.models.logit import LogitFit
-from multiway.plots.effects import MOST_COLUMNS, EffectPanel, paint_effects
+from multiway.plots.effects import EffectPanel, paint_effects, room_for_effects
 from multiway.plots.plot import Plot
 
 if TYPE_CHECKING:
@@ -44,10 +44,9 @@ def effect_plot(
     check_limit("lines in a panel", max(len(e.series) for e in effects), MAX_SERIES, advice)
     outcome = fit.response if fit.event is None else f"{fit.response} = {fit.event}"
     quantity = f"Probability of {outcome}"
-    columns, rows = min(len(effects), MOST_COLUMNS), -(-len(effects) // MOST_COLUMNS)
     data = [{"title": e.title, e.variable: e.labels, "series": e.series} for e in effects]
     painter = partial(paint_effects, effects=effects, quantity=quantity)
-    size = max(3.3 * columns, 5), 3.2 * rows
+    size = room_for_effects(effects)
     return Plot(painter, ax=ax, size=size, title=quantity, data={"panels": data})
 
 
