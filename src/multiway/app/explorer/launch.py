@@ -109,7 +109,9 @@ class Explorer:
     def __repr__(self) -> str:
         return f"<Explorer at {self.url}>" if self._thread.is_alive() else "<Explorer, closed>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
+        if not self._thread.is_alive():
+            return None
         return (
             f'<a href="{escape(self.url)}" target="_blank" rel="noreferrer">Open the explorer</a>'
         )
