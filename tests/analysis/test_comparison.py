@@ -70,6 +70,17 @@ def test_sequential_partition_adds_up():
     assert first.statistic + second.statistic == pytest.approx(total.statistic)
 
 
+def test_sequential_partition_adds_up_with_structural_zeros():
+    table = load("hair_eye_sex")
+    zeros = np.zeros(table.shape, dtype=bool)
+    zeros[0, 1, 0] = zeros[2, 3, 1] = True
+    *parts, total = mw.partition(
+        mw.Table(table.counts * ~zeros, table.levels, structural_zeros=zeros)
+    )
+    assert sum(part.statistic for part in parts) == pytest.approx(total.statistic)
+    assert [part.df for part in parts] == [9, total.df - 9]
+
+
 def test_tests_by_order_and_by_term():
     table = load("berkeley")
     g2 = {

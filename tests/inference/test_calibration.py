@@ -165,7 +165,7 @@ def test_bartletts_factor_matches_the_simulated_mean_of_a_fall_in_g2():
     smaller, larger = (mw.fit(table, model).family for model in ("[AC][BC]", "two-way"))
     fibre = fibre_of(smaller)
     tables = DirectSampler(fibre)(np.random.default_rng(0), 3_000)
-    mean = LikelihoodGain(fibre, larger.design, 25)(tables).mean() / 25
+    mean = LikelihoodGain(fibre, larger.design)(tables).mean() / 25
     assert mean > 1.02
     assert bartlett_factor(fibre, fibre_of(smaller, larger), 25).value == pytest.approx(
         mean, abs=0.015
@@ -178,7 +178,7 @@ def test_a_costly_nested_test_is_approximated_and_agrees_with_the_chain():
     row = mw.compare(smaller, larger)[1]
     assert row.p_method.startswith("large-sparse")
     fibre = fibre_of(smaller.family)
-    gain = LikelihoodGain(fibre, larger.family.design, row.test.df)
+    gain = LikelihoodGain(fibre, larger.family.design, coarse=False)
     walked = conditional.sampled_p(fibre, gain, Simulation(399))
     assert row.p_value == pytest.approx(walked.value, abs=3 * walked.error)
 

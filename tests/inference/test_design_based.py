@@ -4,7 +4,7 @@ import pytest
 
 import multiway as mw
 from benchmarks.cluster_samples import cluster_sample
-from multiway.inference.surveys import design_effects
+from multiway.inference.surveys import design_effects, sparseness
 from tests.reference import DATA, check, load
 
 SAMPLE = pd.read_csv(DATA / "cluster_sample.csv")
@@ -131,6 +131,18 @@ def test_random_directions_agree_with_the_exact_traces(monkeypatch):
     exact = mw.fit(table, "two-way").p_value
     monkeypatch.setattr(design_effects, "_MOST_DIRECTIONS", 63)
     assert mw.fit(table, "two-way").p_value == pytest.approx(exact, abs=0.1)
+
+
+@pytest.mark.parametrize(("larger", "power"), [(None, 0), (None, 1), (".^2", 0)])
+def test_sparse_tables_fitted_together_give_what_refits_give(larger, power):
+    table = mw.tabulate(SAMPLE, **DESIGN)
+    null = mw.fit(table, "A*C + B*C").family
+    models = [null] if larger is None else [null, mw.fit(table, larger).family]
+    together = sparseness._fitted_together(models, power, 20, 30, np.inf)
+    rng = np.random.default_rng(0)
+    other = None if larger is None else models[1]
+    singly = [sparseness._refitted(null, other, power, 20, rng) for _ in range(30)]
+    assert together == pytest.approx(singly, abs=0.1)
 
 
 def test_corrected_tests_hold_their_level():

@@ -146,4 +146,9 @@ def test_the_batch_fit_finds_the_fall_in_g2():
     tables = DirectSampler(fibre)(np.random.default_rng(0), 12)
     others = [smaller.table.with_counts(fibre.spread(table)) for table in tables]
     wanted = [smaller.refit(other).g2 - larger.refit(other).g2 for other in others]
-    assert LikelihoodGain(fibre, larger.design, 1)(tables) == pytest.approx(wanted, abs=0.05)
+    assert LikelihoodGain(fibre, larger.design)(tables) == pytest.approx(wanted, abs=0.05)
+
+
+def test_a_fibre_of_one_table_has_an_empty_basis():
+    fibre = fibre_of(mw.fit(table_of([[3, 1], [2, 5]]), "saturated").family)
+    assert fibre.short_basis.shape == (0, 4)

@@ -31,8 +31,14 @@ def partition(table: Table, model: Any = "mutual", *, by: str | Iterable[str] = 
     if as_model(model, table) != as_model("mutual", table) or len(table.variables) < 2:
         raise InputError("without by=, only the mutual independence of a table is partitioned")
     complete, names = table.complete(), table.variables
-    parts = [fit(complete, [names[:k], [names[k]]]) for k in range(1, len(names))]
-    tests = [_test(part, str(part.model)) for part in parts]
+    models = [Model((names[:k], (names[k],))) for k in range(1, len(names))]
+    if table.structural_zeros is None:
+        tests = [_test(fit(complete, model), str(model)) for model in models]
+    else:  # the margins then have lost the zeros, so each step is taken on the whole table
+        steps = [fit(complete, [names[:k], *zip(names[k:])]) for k in range(1, len(names) + 1)]
+        tests = [
+            nested_test(*pair, str(m)) for pair, m in zip(pairwise(steps), models, strict=True)
+        ]
     total = _test(fit(table, "mutual"), "total")
     return Tests("Sequential partition of G²", (*tests, total), table.notes)
 

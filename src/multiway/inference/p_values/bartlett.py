@@ -13,8 +13,10 @@ from multiway.arrays import Floats
 from multiway.solvers.fibres.fibre import Fibre
 from multiway.solvers.fibres.poisson_moments import term_moments
 
+SMOOTH_FROM_DF = 10
+"""The df from which a fall in G² takes so many values that ties do not matter."""
+
 _MOST_NOISE = 0.3
-_SMOOTH_FROM_DF = 10
 _DOUBTED_SHARE = 0.15  # of the term's order of size: the most that simulations of its error show
 
 
@@ -28,7 +30,7 @@ class Factor(NamedTuple):
 def bartlett_factor(smaller: Fibre, larger: Fibre, df: int) -> Factor | None:
     """For both models at the smaller one's fit; None if the added parameters rest on too little."""
     # On few df, parameters that rest on small counts make the statistic coarse as well.
-    most_noise = _MOST_NOISE * min(df / _SMOOTH_FROM_DF, 1)
+    most_noise = _MOST_NOISE * min(df / SMOOTH_FROM_DF, 1)
     return factor_from(smaller.expected, smaller.leverage, larger.leverage, df, most_noise)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from multiway.arrays import Floats, Integers
 from multiway.errors import ConvergenceError, LimitError, UnsupportedError
 from multiway.inference.p_values import cell_tests, conditional
+from multiway.inference.p_values.bartlett import SMOOTH_FROM_DF
 from multiway.inference.p_values.bootstrap import MAX_REFIT_COST, bootstrap_p, refit_cost
 from multiway.inference.p_values.large_sparse import FEWEST_DF, large_sparse_p, nested_sparse_p
 from multiway.inference.p_values.monte_carlo import WORK, Simulation
@@ -208,7 +209,7 @@ def _gain(fibre: Fibre, larger: Family, df: int) -> Statistic:
     """The cheaper way to the fall in G² of many tables."""
     ways: list[Statistic] = [_RefittedGain(fibre, larger)]
     if larger.loglinear:
-        ways.append(LikelihoodGain(fibre, larger.design, df))
+        ways.append(LikelihoodGain(fibre, larger.design, coarse=df < SMOOTH_FROM_DF))
     return min(ways, key=lambda way: way.cost)
 
 

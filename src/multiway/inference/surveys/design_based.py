@@ -12,8 +12,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from multiway.arrays import Floats
-from multiway.errors import ConvergenceError, LimitError, UnsupportedError
-from multiway.inference.p_values.bartlett import factor_from
+from multiway.errors import LimitError, UnsupportedError
 from multiway.inference.p_values.trust import keeps_level, trusts_chi_squared
 from multiway.inference.sampling import design_df
 from multiway.inference.surveys.design_effects import (
@@ -22,6 +21,7 @@ from multiway.inference.surveys.design_effects import (
     corrected_p,
     design_effects,
 )
+from multiway.inference.surveys.sparseness import fall, mild_factor, simulated_statistics
 from multiway.inference.surveys.survey_variance import CountVariance
 from multiway.limits import fits_in_array
 from multiway.results.family import Family
@@ -29,18 +29,13 @@ from multiway.results.p_value import PValue
 from multiway.results.residuals import residuals
 from multiway.solvers.designs.corner import CornerDesign
 from multiway.solvers.designs.design import Design, Span
-from multiway.solvers.fibres.fibre import Fibre
 from multiway.solvers.margins import ratio
-from multiway.solvers.parallel import replicate
 from multiway.tables.storage import Storage
 from multiway.tables.table import Table
 
 _MOST_PAIRS = 12
 _STEADY_CELL = 30  # a cell with fewer records gives a design effect too noisy to go below the mean
-_REFITS = 4000  # divided by df: the moments of a statistic on few df are slower to settle
-_REFIT_CELLS = 2**22
-_MOST_NOISE = 0.2
-_MOST_DOUBT = 0.1  # in standard deviations of the statistic: as much as a simulation would leave
+_LEAST_SPREAD = 0.05  # below this the model fits every simulated table, but for stopping short
 _SPARSE = " for a sparse table"
 
 _table_effects: WeakKeyDictionary[Storage, float] = WeakKeyDictionary()
@@ -126,21 +121,18 @@ def _tested(family: Family, larger: Family | None, df: int, power: float) -> PVa
         effects = _effects_of_fit(family) if larger is None else _nested_effects(family, larger, df)
     except (LimitError, UnsupportedError) as error:
         return PValue(None, str(error))
-    statistic = _fall(family, larger, power)
+    statistic = fall(family, larger, power)
     if not effects.mean > 1e-9 or trusts_chi_squared(family.expected / effects.mean, df, power):
         return _corrected(table, effects, statistic, df)
-    if power == 0 and (factor := _mild_sparseness(family, larger, df, effects.mean)):
+    if power == 0 and (factor := mild_factor(family, larger, df, effects.mean)):
         if keeps_level(df, factor * df, 2 * factor**2 * df):
             return _corrected(table, effects, statistic, df)
         return _corrected(table, effects, statistic / factor, df, _SPARSE)
     # In a sparser table the statistic's own mean and variance, in a simple sample of the
     # effective size, take the place of df and 2 df.
     size = max(round(table.n / effects.mean), 1)
-    draw = partial(_simple_sample_statistic, family, larger, power, size)
-    times = min(max(_REFITS // df, 200), 1000, max(_REFIT_CELLS // table.size, 20))
-    draws = np.array(replicate(draw, times))
-    draws = draws[np.isfinite(draws)]
-    if len(draws) < 10 or not draws.var() > 0:
+    draws = simulated_statistics(family, larger, df, power, size)
+    if len(draws) < 10 or draws.std() < _LEAST_SPREAD:
         return PValue(None, "the weighted table is too sparse for a design-based test")
     shape = 2 * draws.mean() ** 2 / draws.var(ddof=1)
     # X² has the right mean, so it needs no more unless its spread is clearly too large.
@@ -148,36 +140,6 @@ def _tested(family: Family, larger: Family | None, df: int, power: float) -> PVa
         return _corrected(table, effects, statistic, df)
     scaled = statistic * shape / draws.mean()
     return _corrected(table, effects, scaled, shape, _SPARSE)
-
-
-def _mild_sparseness(family: Family, larger: Family | None, df: int, effect: float) -> float | None:
-    """Bartlett's factor in a simple sample of the effective size, where it is all that G² needs."""
-    expected = family.expected / effect
-    try:
-        before = family.leverage()[family.face]
-        after = np.ones(len(before))
-        if larger is not None:
-            after = Fibre(family.table.shape, larger.design, expected, expected, df).leverage
-    except (LimitError, UnsupportedError):
-        return None
-    factor = factor_from(expected[family.face], before, after, df, _MOST_NOISE)
-    is_sure = factor is not None and factor.doubt * np.sqrt(df / 2) <= _MOST_DOUBT
-    return factor.value if factor and is_sure else None
-
-
-def _fall(family: Family, larger: Family | None, power: float) -> float:
-    return family.divergence(power) if larger is None else max(family.g2 - larger.g2, 0.0)
-
-
-def _simple_sample_statistic(
-    family: Family, larger: Family | None, power: float, size: int, rng: np.random.Generator
-) -> float:
-    counts = rng.multinomial(size, family.expected / family.expected.sum())
-    table = family.table.with_counts(counts.astype(float))
-    try:
-        return _fall(family.refit(table), larger and larger.refit(table), power)
-    except ConvergenceError:
-        return np.nan
 
 
 def _corrected(

@@ -66,7 +66,7 @@ def echelon(rows: Integers) -> Integers | None:
 def shortened(basis: Integers, weights: Floats) -> Integers:
     """A basis of the same lattice whose rows are short in the norm Σ weight × entry²."""
     rows = basis.astype(float)
-    for _ in range(_REDUCTION_ROUNDS):
+    for _ in range(_REDUCTION_ROUNDS if len(rows) else 0):
         rows = rows[np.argsort(rows**2 @ weights, kind="stable")]
         # Each row takes multiples of an earlier one only, so all can change at once.
         products = (rows * weights) @ rows.T

@@ -14,7 +14,6 @@ from multiway.solvers.fibres.fibre import Fibre
 
 _MOST_LOOKED_UP = 2**17  # past this total, sums of looked-up terms lose the digits that ties need
 _MOST_STEPS = 30
-_SMOOTH_FROM_DF = 10
 
 
 class Statistic(Protocol):
@@ -74,10 +73,10 @@ class LikelihoodGain:
     simulated tables, so stopping short of the limit on a boundary does not affect the level.
     """
 
-    def __init__(self, fibre: Fibre, larger: Design, df: int) -> None:
+    def __init__(self, fibre: Fibre, larger: Design, *, coarse: bool = True) -> None:
         self._fibre, self._larger, self._expected = fibre, larger, fibre.expected
-        # On few df many tables tie with the data, and only the limit shows which.
-        self._tolerance, steps = (1e-9, 15) if df < _SMOOTH_FROM_DF else (1e-3, 8)
+        # With a coarse statistic many tables tie with the data, and only the limit shows which.
+        self._tolerance, steps = (1e-9, 15) if coarse else (1e-3, 8)
         self.cost = steps * len(fibre.cells) * (0.3 + larger.n_parameters / 150)
 
     @cached_property
@@ -86,8 +85,12 @@ class LikelihoodGain:
         return self._larger.rows(self._fibre.cells) @ root
 
     def __call__(self, tables: Integers) -> Floats:
+        return self.climb(tables)[0]
+
+    def climb(self, tables: Integers) -> tuple[Floats, Floats]:
+        """The gains and the larger model's fitted counts, for any tables on the fibre's cells."""
         gains, active = np.zeros(len(tables)), np.arange(len(tables))
-        fitted = np.tile(self._expected, (len(tables), 1))
+        fits = fitted = np.tile(self._expected, (len(tables), 1))
         counts = tables.astype(float)
         direction = score = (counts - fitted) @ self._basis
         for _ in range(_MOST_STEPS):
@@ -103,6 +106,7 @@ class LikelihoodGain:
             fitted += growth
             going = gain > self._tolerance
             if not going.all():
+                fits[active] = fitted
                 active, counts, fitted = active[going], counts[going], fitted[going]
                 direction, score = direction[going], score[going]
             if not len(active):
@@ -111,7 +115,8 @@ class LikelihoodGain:
             memory = np.maximum(_dot(score, score - previous) / _dot(previous, previous), 0)
             memory *= _dot(score, score + memory[:, None] * direction) > 0
             direction = score + memory[:, None] * direction
-        return gains
+        fits[active] = fitted
+        return gains, fits
 
 
 def _dot(first: Floats, second: Floats) -> Floats:
