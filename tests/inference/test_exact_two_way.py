@@ -1,5 +1,7 @@
 import itertools
 import math
+import subprocess
+import sys
 from collections import Counter
 from fractions import Fraction
 
@@ -12,7 +14,8 @@ from multiway.inference.classical.fisher import fisher_exact
 from multiway.inference.classical.homogeneity import zelen
 from multiway.inference.classical.unconditional import barnard, boschloo
 from multiway.inference.measures.two_by_two import odds_ratio
-from multiway.solvers.exact import paths
+from multiway.solvers.exact import halves
+from multiway.solvers.exact.budget import BUDGETS, Budget
 from multiway.solvers.exact.fourfold import SIGNS, fourfold_cells
 from multiway.solvers.exact.given_sum import GivenSum
 from tests.reference import CASES, case_table, check, load, table_of
@@ -93,6 +96,13 @@ def test_a_modest_table_needs_no_tuning():
     assert (result.p_value, result.p_method) == (pytest.approx(0.02572743, abs=5e-9), "exact")
 
 
+@pytest.fixture(params=["listing", "network"])
+def route(request, monkeypatch):
+    if request.param == "network":
+        monkeypatch.setattr(halves, "MOST_LISTED", 0)
+
+
+@pytest.mark.usefixtures("route")
 def test_fisher_matches_enumeration():
     rng = np.random.default_rng(0)
     tables = [[[9, 0, 0], [0, 8, 0], [0, 0, 7]], [[2, 2, 2], [2, 2, 2]], [[60, 1, 0], [0, 2, 70]]]
@@ -127,18 +137,40 @@ def test_counts_in_the_billions():
 
 
 def test_past_the_budget_it_simulates_and_says_so(monkeypatch):
+    monkeypatch.setattr(halves, "MOST_LISTED", 0)
     table = table_of([[6, 9, 2, 6], [4, 6, 3, 3], [5, 4, 3, 5], [3, 1, 4, 3]])
     exact = fisher_exact(table).p_value
-    for budget in paths.Budget(50, 10**6, 10**9), paths.Budget(10**6, 200, 10**9):
-        monkeypatch.setitem(paths.BUDGETS, "auto", budget)
+    for budget in Budget(50, 10**6, 10**9), Budget(10**6, 200, 10**9):
+        monkeypatch.setitem(BUDGETS, "auto", budget)
         result = fisher_exact(table, samples=20_000)
         assert result.p_method.startswith("simulated")
         assert "seed 0" in str(result)
         assert result.p_value == pytest.approx(exact, abs=4 * result.p_error)
         assert fisher_exact(table, method="exact").p_value == pytest.approx(exact)
-    monkeypatch.setitem(paths.BUDGETS, "exact", budget)
+    monkeypatch.setitem(BUDGETS, "exact", budget)
     with pytest.raises(LimitError, match="simulate"):
         fisher_exact(table, method="exact")
+
+
+def test_small_and_hopeless_tables_need_no_compiled_code():
+    program = """
+import sys, numpy as np, multiway as mw
+def table(x): return mw.Table(x, {f"V{axis}": range(size) for axis, size in enumerate(x.shape)})
+rng = np.random.default_rng(0)
+assert mw.fisher_exact(table(rng.poisson(7, (3, 4)))).p_method == "exact"
+assert mw.zelen(table(rng.poisson(9, (2, 2, 5))), "V0", "V1").p_method == "exact"
+try:
+    mw.fisher_exact(table(rng.poisson(20, (12, 15))), method="exact")
+except mw.LimitError:
+    print("numba" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+def test_a_far_tail_of_a_large_table_is_bounded():
+    result = fisher_exact(table_of(20 + 100 * np.eye(9)))
+    assert result.p_method == "upper bound"
+    assert result.statistic <= result.p_value < 1e-50
 
 
 def test_simulated_mid_p():
@@ -169,6 +201,7 @@ def same_sum(strata):
     return [t for t in every if sum(s[0][0] for s in t) == strata[:, 0, 0].sum()]
 
 
+@pytest.mark.usefixtures("route")
 def test_zelen_matches_enumeration():
     rng = np.random.default_rng(3)
     tables = [np.array([[[40, 1], [0, 45]], [[2, 50], [38, 0]]])]

@@ -109,9 +109,10 @@ def classical_tests(
 
 
 def _same_levels(table: Table) -> bool:
-    """Whether one variable has all the levels that any has."""
+    """Whether one variable has all the levels that any has, and each has most of them."""
     scales = [set(labels) for labels in table.levels.values()]
-    return max(map(len, scales)) == len(set().union(*scales)) > 1
+    widest = max(table.shape)
+    return 1 < widest == len(set().union(*scales)) and 2 * min(table.shape) >= widest
 
 
 def _run(plan: _Plan) -> tuple[dict[str, Any], dict[str, str]]:

@@ -21,7 +21,8 @@ def selection(levels: Levels, variable: str, wanted: Iterable[object]) -> Recodi
 def ordering(levels: Levels, variable: str, order: Iterable[object]) -> Recoding:
     """Put all the levels in a new order."""
     codes = _codes(levels, variable, order)
-    left_out = [repr(label) for code, label in enumerate(levels[variable]) if code not in codes]
+    given = set(codes)
+    left_out = [repr(label) for code, label in enumerate(levels[variable]) if code not in given]
     if left_out:
         raise InputError(f"the order of {variable} leaves out {listing(left_out)}")
     return _arranged(levels[variable], codes)
@@ -48,7 +49,11 @@ def _codes(levels: Levels, variable: str, labels: Iterable[object]) -> list[int]
     if not labels:
         raise InputError(f"no level of {variable} is given")
     check_distinct(f"{variable} level", [str(label) for label in labels])
-    return [level_code(levels, variable, label) for label in labels]
+    codes = {label: code for code, label in enumerate(levels.get(variable, ()))}
+    return [
+        codes[str(label)] if str(label) in codes else level_code(levels, variable, label)
+        for label in labels
+    ]
 
 
 def _arranged(labels: tuple[str, ...], kept: list[int]) -> Recoding:

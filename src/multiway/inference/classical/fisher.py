@@ -8,19 +8,25 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.errors import InputError, LimitError, check_choice
+from multiway.inference.classical.independence import independence_fibre
 from multiway.inference.layout import Names, lay_out
-from multiway.inference.p_values.monte_carlo import Simulation, run_simulation, with_ties
+from multiway.inference.p_values.monte_carlo import (
+    TOO_LARGE,
+    Simulation,
+    UpperBound,
+    run_simulation,
+    with_ties,
+)
 from multiway.inference.p_values.reference import ALTERNATIVES, Null
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
+from multiway.solvers.exact.budget import BUDGETS
+from multiway.solvers.exact.far_tail import far_tail
+from multiway.solvers.exact.fisher_tail import fisher_tail, log_tail_bound
 from multiway.solvers.exact.noncentral import TIES, ConditionalSum
-from multiway.solvers.exact.surprise import (
-    hypergeometric_surprise,
-    independent_means,
-    table_surprise,
-)
-from multiway.solvers.fibres.random_tables import random_tables
+from multiway.solvers.exact.surprise import cell_surprise, hypergeometric_surprise
+from multiway.solvers.fibres.direct_draws import DirectSampler
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table
 
@@ -79,34 +85,38 @@ def fisher_exact(
     (counts,) = strata
     surprise = float(hypergeometric_surprise(counts))
     if method != "simulate":
+        margins = [-TIES, TIES] if mid_p else [-TIES]
         try:
-            p = PValue(_enumerated(counts, surprise, mid_p, method), exact)
+            tails = [fisher_tail(counts, margin, BUDGETS[method]) for margin in margins]
+            p = PValue(sum(tails) / len(tails), exact)
             return Test(name, math.exp(-surprise), None, p, None, notes)
         except LimitError:
             if method == "exact":
                 raise
             notes = (*notes, "too much work to enumerate; method='exact' insists")
-    observed = float(table_surprise(counts, independent_means(counts)))
-    draw = partial(_draw, counts, observed if mid_p else None)
-    p = run_simulation(draw, observed, counts.size, simulation, Null.scheme + ", mid-p" * mid_p)
-    if samples is None and (p.error or 0) > _ROUGH * (p.value or 0):
-        p = _far_tail(counts, surprise, seed) or p
+    p = _estimated(counts, surprise, mid_p, simulation)
     return Test(name, math.exp(-surprise), None, p, None, notes)
 
 
-def _enumerated(counts: Floats, surprise: float, mid_p: bool, method: str) -> float:
-    from multiway.solvers.exact.fisher_network import fisher_tail
-    from multiway.solvers.exact.paths import BUDGETS
-
-    rows, columns = (counts.sum(axis).astype(np.int64) for axis in (1, 0))
-    thresholds = [surprise - TIES, surprise + TIES] if mid_p else [surprise - TIES]
-    return float(np.mean([fisher_tail(rows, columns, t, BUDGETS[method]) for t in thresholds]))
+def _estimated(counts: Floats, surprise: float, mid_p: bool, simulation: Simulation) -> PValue:
+    """By simulation, or by default in a way that reaches further if the p-value is tiny."""
+    default, seed = simulation.samples is None, simulation.seed
+    if default and (bound := log_tail_bound(counts)) < -math.log(_SAMPLES):
+        return _far_tail(counts, surprise, seed) or UpperBound(math.exp(bound), "upper bound")
+    if not simulation.affords(counts.size):
+        return TOO_LARGE
+    fibre = independence_fibre(counts)
+    sampler, observed = DirectSampler(fibre), cell_surprise(fibre.observed, fibre.expected).sum()
+    sampler.prepare(simulation.size(counts.size))
+    draw = partial(_draw, sampler, fibre.expected, observed if mid_p else None)
+    p = run_simulation(draw, observed, counts.size, simulation, Null.scheme + ", mid-p" * mid_p)
+    if default and (p.error or 0) > _ROUGH * (p.value or 0):
+        return _far_tail(counts, surprise, seed) or p
+    return p
 
 
 def _far_tail(counts: Floats, surprise: float, seed: int) -> PValue | None:
     """A p-value too small for plain simulation, if importance sampling can be trusted with it."""
-    from multiway.solvers.exact.far_tail import far_tail
-
     found = far_tail(counts.astype(np.int64), surprise - TIES, np.random.default_rng(seed))
     if found is None:
         return None
@@ -114,10 +124,11 @@ def _far_tail(counts: Floats, surprise: float, seed: int) -> PValue | None:
     return PValue(value, f"simulated by importance sampling, {size:,} tables", error, size, seed)
 
 
-def _draw(counts: Floats, halved: float | None, rng: np.random.Generator, size: int) -> Floats:
+def _draw(
+    sampler: DirectSampler, means: Floats, halved: float | None, rng: np.random.Generator, size: int
+) -> Floats:
     """The surprises of random tables; half of those equal to `halved` are made to fall short."""
-    tables = random_tables(counts.sum(axis=1), counts.sum(axis=0), size, rng)
-    surprises = table_surprise(tables.astype(float), independent_means(counts))
+    surprises = cell_surprise(sampler(rng, size).astype(float), means).sum(axis=1)
     if halved is not None:
         tied = np.abs(surprises - halved) <= halved - with_ties(halved)
         surprises[tied & (rng.random(size) < 0.5)] -= 1

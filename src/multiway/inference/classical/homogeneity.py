@@ -15,9 +15,11 @@ from multiway.inference.p_values.monte_carlo import Simulation, run_simulation
 from multiway.inference.p_values.reference import Null, Reference, untestable
 from multiway.results.p_value import PValue
 from multiway.results.test import Test
+from multiway.solvers.exact.budget import BUDGETS
 from multiway.solvers.exact.fourfold import SIGNS, Cells, departure, fourfold_cells, pooled_effect
 from multiway.solvers.exact.given_sum import GivenSum
 from multiway.solvers.exact.surprise import cell_surprise
+from multiway.solvers.exact.zelen_network import log_conditional_probability, zelen_tail
 from multiway.solvers.margins import ratio
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table
@@ -111,9 +113,6 @@ def zelen(
         given: the variables that form the strata; by default all the others.
         method: "auto" simulates past a fixed budget of work; "exact" insists; or "simulate".
     """
-    from multiway.solvers.exact.paths import BUDGETS
-    from multiway.solvers.exact.zelen_network import log_conditional_probability, zelen_tail
-
     check_choice("method", method, ("auto", "exact", "simulate"))
     simulation = Simulation(samples, seed, executor)
     layout = _strata(table, x, y, given)

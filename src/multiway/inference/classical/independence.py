@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from multiway.arrays import Floats
+from multiway.arrays import Floats, Mask
 from multiway.inference.classical.divergence_test import divergence_test
 from multiway.inference.layout import lay_out
 from multiway.inference.p_values.monte_carlo import Simulation
@@ -58,17 +58,23 @@ def independence(
     compact = plain and layout.given and margin.size > _ALL_STRATA_UP_TO
     counts = _occupied_strata(margin) if compact else margin.sample_counts
 
-    *strata, row, column = range(counts.ndim)
-    generators = [(*strata, row), (*strata, column)]
-    solution = fit_hierarchical(counts, generators, None if impossible is None else ~impossible)
-    expected = solution.expected.reshape(-1)
-    df = int(np.count_nonzero(expected)) - solution.rank
-    design = CornerDesign(counts.shape, generators)
-    fibre = Fibre(counts.shape, design, counts.reshape(-1), expected, df)
-    empty = [] if expected.all() else empty_level_notes(margin.levels, occupied_levels(margin))
+    fibre = independence_fibre(counts, None if impossible is None else ~impossible)
+    full = len(fibre.cells) == counts.size
+    empty = [] if full else empty_level_notes(margin.levels, occupied_levels(margin))
     notes = (*layout.notes, *empty)
     name = f"{'Independence' if impossible is None else 'Quasi-independence'} of {layout}"
     return divergence_test(name, fibre, power, reference, notes)
+
+
+def independence_fibre(counts: Floats, possible: Mask | None = None) -> Fibre:
+    """The fit under which the last two axes are independent given the others."""
+    *strata, row, column = range(counts.ndim)
+    generators = [(*strata, row), (*strata, column)]
+    solution = fit_hierarchical(counts, generators, possible)
+    expected = solution.expected.reshape(-1)
+    df = int(np.count_nonzero(expected)) - solution.rank
+    design = CornerDesign(counts.shape, generators)
+    return Fibre(counts.shape, design, counts.reshape(-1), expected, df)
 
 
 def _occupied_strata(table: Table) -> Floats:

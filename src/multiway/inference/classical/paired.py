@@ -203,9 +203,16 @@ def _margin_test(paired: Square, wald: bool, method: str, simulation: Simulation
     if trusted and wald and not _trusts_wald(df, n):
         return replace(test, p=PValue(tail, "score chi-squared"))
     # Swapping assumes symmetry, and is too bold where equal margins come from moves in a circle.
-    if test.p_error is not None and tail > (test.p_value or 0):
+    if test.p_error is not None and tail > (test.p_value or 0) and _may_circle(changes, score, df):
         return replace(test, p=PValue(tail, "score chi-squared, being above the simulated"))
     return test
+
+
+def _may_circle(changes: _Changes, score: float, df: int) -> bool:
+    """Whether the asymmetry that leaves the margins alone is above its median under symmetry."""
+    circles = len(changes.totals) - df
+    rest = _bowker(1 / changes.totals, changes.excess) - score
+    return bool(circles and rest > chdtri(circles, 0.5))
 
 
 def _trusts_wald(df: int, n: float) -> bool:

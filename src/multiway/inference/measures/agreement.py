@@ -30,9 +30,9 @@ def kappa(
             weights with ones on the diagonal.
     """
     paired = square(table, x, y)
-    layout = paired.layout
+    layout, counts = paired.layout, paired.counts
     disagreement, notes = _disagreement(paired, weights)
-    value, gradient = measure_functions.kappa(paired.counts / layout.table.n, disagreement)
+    value, gradient = measure_functions.kappa(counts / layout.table.n, disagreement)
     kind = "" if weights is None else f" ({weights if isinstance(weights, str) else 'own'} weights)"
     return delta_estimate(
         f"Kappa of {layout}{kind}",

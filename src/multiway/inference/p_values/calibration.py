@@ -15,7 +15,7 @@ from multiway.inference.p_values import cell_tests, conditional
 from multiway.inference.p_values.bartlett import SMOOTH_FROM_DF
 from multiway.inference.p_values.bootstrap import MAX_REFIT_COST, bootstrap_p, refit_cost
 from multiway.inference.p_values.large_sparse import FEWEST_DF, large_sparse_p, nested_sparse_p
-from multiway.inference.p_values.monte_carlo import WORK, Simulation
+from multiway.inference.p_values.monte_carlo import TOO_LARGE, WORK, Simulation
 from multiway.inference.p_values.tail_bounds import multinomial_bound
 from multiway.inference.p_values.trust import (
     has_leverage,
@@ -201,7 +201,7 @@ def _bootstrapped(
     family: Family, power: float, larger: Family | None, simulation: Simulation
 ) -> PValue:
     if refit_cost(family) + (0 if larger is None else refit_cost(larger)) > MAX_REFIT_COST:
-        return conditional.TOO_LARGE
+        return TOO_LARGE
     return bootstrap_p(family, power, larger, simulation)
 
 

@@ -9,7 +9,7 @@ from multiway.arrays import Floats, Integers
 from multiway.errors import LimitError
 from multiway.inference.p_values.large_sparse import large_sparse_p
 from multiway.inference.p_values.monte_carlo import (
-    FEWEST_SAMPLES,
+    TOO_LARGE,
     WORK,
     Simulation,
     run_simulation,
@@ -26,9 +26,6 @@ from multiway.solvers.fibres.table_statistics import Divergence, Statistic
 if TYPE_CHECKING:
     from multiway.solvers.fibres.chain import Chain
 
-MAX_WORK = 10**8
-"""The most that a default p-value may cost, in hypergeometric draws."""
-
 MAX_ENUMERATED = 2**25
 """Counts, tables times cells, that an enumeration may hold."""
 
@@ -41,7 +38,6 @@ SLOW_CHAIN_CELLS = 1_000
 FRACTIONAL = PValue(
     None, "chi-squared is unreliable here, and fractional counts cannot be simulated"
 )
-TOO_LARGE = PValue(None, "too sparse for chi-squared and too large to simulate")
 STUCK = PValue(None, "too sparse for chi-squared, and simulation finds too few other tables")
 
 _QUICK_ENUMERATION = 2**18
@@ -85,10 +81,10 @@ def sampled_p(fibre: Fibre, statistic: Statistic, simulation: Simulation) -> PVa
     """By independent draws or a chain; without a value if neither serves within the budget."""
     if has_direct_draws(fibre):
         sampler = DirectSampler(fibre)
-        if _is_affordable(sampler.cost + statistic.cost, simulation):
+        if simulation.affords(sampler.cost + statistic.cost):
             return direct_p(fibre, sampler, statistic, simulation)
         return TOO_LARGE
-    if len(fibre.cells) > MAX_CHAIN_CELLS or not _is_affordable(statistic.cost, simulation):
+    if len(fibre.cells) > MAX_CHAIN_CELLS or not simulation.affords(statistic.cost):
         return TOO_LARGE
     if (chain := moving_chain(fibre)) is None:
         return STUCK
@@ -172,10 +168,6 @@ def _statistics_of_draws(
 
 def _given(fibre: Fibre) -> str:
     return "total" if fibre.is_multinomial else "margins"
-
-
-def _is_affordable(cost: float, simulation: Simulation) -> bool:
-    return simulation.samples is not None or cost * FEWEST_SAMPLES <= MAX_WORK
 
 
 def _is_slow(fibre: Fibre) -> bool:

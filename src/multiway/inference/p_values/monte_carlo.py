@@ -27,6 +27,11 @@ FEWEST_SAMPLES = 199
 WORK = 10**7
 """Cells that a test simulates by default, if that makes at least `FEWEST_SAMPLES` tables."""
 
+MAX_WORK = 10**8
+"""The most that a default p-value may cost, in hypergeometric draws."""
+
+TOO_LARGE = PValue(None, "too sparse for chi-squared and too large to simulate")
+
 FIRST_RUN = 1_999
 """Tables after which a statistic that is far beyond all of them ends the simulation."""
 
@@ -68,6 +73,10 @@ class Simulation:
             return
         check_whole("samples", self.samples)
         check_limit("simulated tables", self.samples, MAX_SAMPLES)
+
+    def affords(self, cost: float) -> bool:
+        """Whether tables of this cost were asked for, or enough of them fit the default budget."""
+        return self.samples is not None or cost * FEWEST_SAMPLES <= MAX_WORK
 
     def size(self, cost: float, work: float = WORK) -> int:
         """The most tables to draw, if each takes `cost` out of `work`."""

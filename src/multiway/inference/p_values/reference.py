@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from multiway.errors import UnsupportedError, check_choice
-from multiway.inference.p_values.monte_carlo import Draw, Simulation, run_simulation
+from multiway.inference.p_values.monte_carlo import TOO_LARGE, Draw, Simulation, run_simulation
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
 from multiway.tables.table import Table
@@ -65,6 +65,8 @@ class Reference:
             return PValue(null.exact(), "exact")
         if self.method == "exact":
             raise UnsupportedError("this test has no exact form here; use method='simulate'")
+        if self.method == "auto" and not self.simulation.affords(null.cost):
+            return TOO_LARGE
         return run_simulation(null.draw, null.statistic, null.cost, self.simulation, null.scheme)
 
 

@@ -8,7 +8,7 @@ from multiway.arrays import Floats
 from multiway.errors import MultiwayError
 from multiway.inference.p_values import conditional
 from multiway.inference.p_values.bootstrap import MAX_REFIT_COST, resampled_p
-from multiway.inference.p_values.monte_carlo import Simulation
+from multiway.inference.p_values.monte_carlo import TOO_LARGE, Simulation
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 from multiway.tables.table import Table
@@ -21,7 +21,7 @@ def simulated(
     if (null.observed != np.rint(null.observed)).any():
         return conditional.FRACTIONAL
     if cost > MAX_REFIT_COST:
-        return conditional.TOO_LARGE
+        return TOO_LARGE
 
     def of_table(table: Table) -> float:
         return statistic(table.counts.reshape(-1))

@@ -9,8 +9,9 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
-from multiway.arrays import Floats, Integers
-from multiway.solvers.jit import compiled
+from multiway.arrays import Integers
+from multiway.solvers.divergence import divergence
+from multiway.solvers.exact.surprise import independent_means
 
 _WORK = 10**8  # probabilities evaluated
 _MOST_TABLES = 50_000
@@ -32,13 +33,21 @@ def far_tail(
     size = min(_WORK // cost, _MOST_TABLES)
     if size < _PILOTS * _PILOT_TABLES or rows.sum() > _MOST_RECORDS:
         return None
+    # Only tables that cost within about 1 of the data have weight, and costs spread like G² / 2.
+    df, observed = (len(rows) - 1) * (len(columns) - 1), counts.astype(float)
+    spread = divergence(observed, independent_means(observed)) / math.sqrt(2 * df)
+    if size < _FEWEST_EFFECTIVE * spread / 2:
+        return None
+
+    from multiway.solvers.exact.tempered import tempered
+
     factorials = gammaln(np.arange(rows.sum() + 1) + 1)
     low, high = -12.0, 0.0
     for _ in range(_PILOTS):
         log_power = (low + high) / 2
-        costs, _ = _tempered(rows, columns, factorials, math.exp(log_power), _PILOT_TABLES, rng)
+        costs, _ = tempered(rows, columns, factorials, math.exp(log_power), _PILOT_TABLES, rng)
         low, high = (log_power, high) if np.median(costs) > threshold else (low, log_power)
-    costs, proposed = _tempered(rows, columns, factorials, math.exp(log_power), size, rng)
+    costs, proposed = tempered(rows, columns, factorials, math.exp(log_power), size, rng)
     logs = (proposed - costs)[costs >= threshold]
     weights = np.exp(logs - logs.max(initial=-np.inf))
     total, squares = weights.sum(), weights @ weights
@@ -46,41 +55,3 @@ def far_tail(
         return None
     scale = math.exp(logs.max()) / size
     return scale * total, scale * math.sqrt(max(squares - total**2 / size, 0)), size
-
-
-@compiled
-def _tempered(
-    rows: Integers,
-    columns: Integers,
-    factorials: Floats,
-    power: float,
-    size: int,
-    rng: np.random.Generator,
-) -> tuple[Floats, Floats]:
-    """Minus the log probabilities of random tables: under independence, and as they were drawn."""
-    constant = factorials[-1] - factorials[rows].sum() - factorials[columns].sum()
-    costs, proposed = np.full(size, constant), np.zeros(size)
-    logs, steps = np.empty(rows[-1] + 1), np.empty(rows[-1] + 1)
-    for table in range(size):
-        left = rows.copy()
-        for total in columns:
-            below = left.sum()
-            for i in range(len(rows)):
-                below -= left[i]
-                low, high = max(total - below, 0), min(left[i], total)
-                least, mass = np.inf, 0.0
-                for x in range(low, high + 1):
-                    here = factorials[x] + factorials[left[i] - x]
-                    logs[x] = here + factorials[total - x] + factorials[below - total + x]
-                    least = min(least, logs[x])
-                for x in range(low, high + 1):
-                    mass += math.exp(power * (least - logs[x]))
-                    steps[x] = mass
-                count, point = low, rng.random() * mass
-                while count < high and steps[count] <= point:
-                    count += 1
-                proposed[table] += math.log(mass) + power * (logs[count] - least)
-                costs[table] += factorials[count]
-                left[i] -= count
-                total -= count
-    return costs, proposed

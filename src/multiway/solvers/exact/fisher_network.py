@@ -5,6 +5,7 @@ column. An arc that can only lead to improbable tables is not built: its mass co
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,35 +13,51 @@ import numpy as np
 from multiway.arrays import Floats, Integers
 from multiway.errors import LimitError
 from multiway.progress import tracked
-from multiway.solvers.exact.paths import Budget, Layer, cheapest_past, improbable_mass
+from multiway.solvers.exact.budget import Budget
+from multiway.solvers.exact.paths import Layer, cheapest_past, improbable_mass
 from multiway.solvers.exact.surprise import REMAINDERS, stirling_remainder
 from multiway.solvers.jit import compiled, inner
 
 _NEGLIGIBLE = 40.0  # a branch this much costlier than the data adds nothing to the p-value
-_UNDERFLOW = 746.0
 _PROBED_NODES = 24
 _STEPS_PER_FILLING = 6
 _STEPS_PER_VALUE = 100
+_REMEMBERED = 4096
 _CELLS_PER_ARC = 0.5  # the nodes' totals may take this many cells for each arc of the budget
 
 _stirling_remainder = inner(stirling_remainder)
 
 
 class _Column(NamedTuple):
-    """The total to place, the totals of the later columns, and the cost that is improbable."""
+    """The total to place, the later totals, the cost that is improbable, and all records left."""
 
     total: int
     later: Integers
     threshold: float
+    n: int
 
 
-def fisher_tail(rows: Integers, columns: Integers, threshold: float, budget: Budget) -> float:
-    """The chance, given these positive margins, of a table that costs at least `threshold`."""
-    if len(rows) > len(columns):
-        rows, columns = columns, rows
-    ways = min(_log_tables(rows, columns), _log_tables(columns, rows))
-    if threshold - ways > _UNDERFLOW:
-        return 0.0
+class _Terms(NamedTuple):
+    """For each row of a node and each count that it may place, what the count adds.
+
+    Attributes:
+        ends: by row, its window, then that of the rows from it on.
+        values: by row, the cost, the least cost with the rest of the row, the probability, and
+            that of the rows from it on.
+        least: by row, the least cost of the rows from it on.
+        totals: some totals that rows were left with, and in `cheapest` their least costs.
+    """
+
+    ends: Integers
+    values: Floats
+    hashes: Integers
+    least: Floats
+    totals: Integers
+    cheapest: Floats
+
+
+def network_tail(rows: Integers, columns: Integers, threshold: float, budget: Budget) -> float:
+    """The chance of a table that costs at least `threshold`, with no more rows than columns."""
     # The lists grow from both ends, and the columns in between multiply the arcs: keep them small.
     falling = np.sort(columns)[::-1]
     columns = np.concatenate([falling[1::2], falling[::2][::-1]])
@@ -48,14 +65,17 @@ def fisher_tail(rows: Integers, columns: Integers, threshold: float, budget: Bud
     layers: list[Layer] = []
     settled, room, spent = 0.0, budget.arcs, 0
     for place, total in enumerate(tracked(columns[:-1], "Filling columns")):
-        column = _Column(int(total), columns[place + 1 :], threshold)
-        width = _check_work(nodes, past, column, budget, room, spent)
+        column = _Column(int(total), columns[place + 1 :], threshold, int(columns[place:].sum()))
+        # Until the mirror image of this layer there are no fewer nodes, but smaller columns.
+        inside = columns[place + 1 : len(columns) - 1 - place].clip(max=total)
+        repeats = 1 + float(((inside / total) ** (len(rows) - 1)).sum())
+        width = _check_work(nodes, past, column, budget, room, spent, repeats)
         most_nodes = int(budget.arcs * _CELLS_PER_ARC / max(len(rows), 8))
-        starts, targets, costs, nodes, reach, mass, steps = _expand(
+        layer, nodes, reach, mass, steps = _expand(
             nodes, past, reach, column, width, room, most_nodes
         )
-        layers.append(Layer(starts, targets, costs))
-        settled, room, spent = settled + mass, room - len(targets), spent + steps
+        layers.append(layer)
+        settled, room, spent = settled + mass, room - len(layer.targets), spent + steps
         if room <= 0 or len(nodes) >= most_nodes:
             raise LimitError("the exact test is past its limit of memory; simulate instead")
         if not len(nodes):
@@ -64,34 +84,41 @@ def fisher_tail(rows: Integers, columns: Integers, threshold: float, budget: Bud
     return min(settled + improbable_mass(layers, threshold, budget), 1.0)
 
 
-def _log_tables(rows: Integers, columns: Integers) -> float:
-    """A bound on the log of the number of tables."""
-    parts = len(rows)
-    return sum(math.lgamma(c + parts) - math.lgamma(c + 1) - math.lgamma(parts) for c in columns)
-
-
 def _check_work(
-    nodes: Integers, past: Floats, column: _Column, budget: Budget, room: int, spent: int
+    nodes: Integers,
+    past: Floats,
+    column: _Column,
+    budget: Budget,
+    room: int,
+    spent: int,
+    repeats: float,
 ) -> int:
-    """Refuse a layer that a few of its nodes show to be too large; give the widest window."""
-    n = int(nodes[0].sum())
+    """Refuse if a few nodes show `repeats` such layers to be too much; give the widest window."""
+    n = column.n
     width = int(min(2 * _half_width(n // 2, n, column) + 2, column.total, n - column.total)) + 1
     widest = int(np.minimum(nodes.cumsum(axis=1), n - nodes.cumsum(axis=1)).max())
     width = min(width, max(widest, int(np.minimum(nodes, n - nodes).max())) + 1)
-    per_value = _STEPS_PER_VALUE + len(column.later) ** 2 // 4  # the search in `_cheapest_row`
-    budget.check("steps", spent + per_value * width * nodes.size)
+    values = width * nodes.size
+    searches = min(values, int(nodes.max()) + 1) * _search_steps(len(column.later))
+    budget.check("steps", spent + _STEPS_PER_VALUE * values + searches * repeats)
     budget.check("entries", width * nodes.shape[1])
     stride = len(nodes) // _PROBED_NODES + 1
     if stride > 2:
         probe = np.arange(stride // 2, len(nodes), stride)
         scale = len(nodes) / len(probe)
         most = int(1.5 * room / scale) + 1
-        _, targets, *_, steps = _expand(
+        layer, *_, steps = _expand(
             nodes[probe], past[probe], past[probe], column, width, most, most
         )
-        budget.check("arcs", budget.arcs - room + len(targets) * scale / 1.4)
-        budget.check("steps", spent + steps * scale)
+        budget.check("arcs", budget.arcs - room + len(layer.targets) * scale * repeats / 1.4)
+        budget.check("steps", spent + steps * scale * repeats)
     return width
+
+
+@inner
+def _search_steps(columns: int) -> int:
+    """The work of `_cheapest_row`."""
+    return 20 * columns + columns * columns // 4
 
 
 @inner
@@ -127,26 +154,27 @@ def _window(size: int, n: int, column: _Column, width: int) -> tuple[int, int]:
 
 
 @inner
-def _multinomial(counts: Integers, size: int, later: Integers) -> float:
-    cost, n = -_poisson(size, 1.0 * size), later.sum()
+def _multinomial(counts: Integers, size: int, column: _Column) -> float:
+    cost, later, n = -_poisson(size, 1.0 * size), column.later, column.n - column.total
     for j in range(len(later)):
         cost += _poisson(counts[j], size / n * later[j])
     return cost
 
 
 @inner
-def _cheapest_row(size: int, later: Integers, mode: Integers) -> float:
+def _cheapest_row(size: int, column: _Column, mode: Integers) -> float:
     """The cost of the likeliest way to share a row's total among the later columns."""
-    n = later.sum()
+    later, n, left = column.later, column.n - column.total, size
     for j in range(len(later)):
         mode[j] = int(size / n * later[j])
-    for _ in range(size - mode.sum()):
+        left -= mode[j]
+    for _ in range(left):
         best = 0
         for j in range(1, len(later)):
             if later[j] / (mode[j] + 1) > later[best] / (mode[best] + 1):
                 best = j
         mode[best] += 1
-    return _multinomial(mode, size, later)
+    return _multinomial(mode, size, column)
 
 
 @inner
@@ -159,30 +187,32 @@ def _scramble(total: int) -> int:
 
 
 @inner
-def _tabulate(
-    totals: Integers, column: _Column, ends: Integers, terms: Floats, hashes: Integers
-) -> None:
-    """For each row and each count that it may place, what the count adds.
-
-    `ends[i]` is the window of row i, then that of the rows from i on. `terms[i]` holds the cost,
-    the least cost with the rest of the row, the probability, and that of the rows from i on.
-    """
-    n, width = totals.sum(), hashes.shape[1]
-    mode, rest = np.empty_like(column.later), n
+def _tabulate(totals: Integers, column: _Column, terms: _Terms, mode: Integers) -> int:
+    """Fill in the terms of a node, and give the work."""
+    ends, values, hashes, least, known, cheapest = terms
+    n, width, rest, steps = column.n, hashes.shape[1], column.n, 0
     for i in range(len(totals)):
         low, high = _window(totals[i], n, column, width)
-        ends[i, 0], ends[i, 1] = low, high
+        ends[i, 0], ends[i, 1], least[i] = low, high, np.inf
         for count in range(low, high + 1):
-            cost = _binomial(count, totals[i], column.total, n)
-            terms[i, 0, count - low] = cost
-            terms[i, 1, count - low] = cost + _cheapest_row(totals[i] - count, column.later, mode)
-            terms[i, 2, count - low] = math.exp(-cost)
-            hashes[i, count - low] = _scramble(totals[i] - count)
+            cost, left = _binomial(count, totals[i], column.total, n), totals[i] - count
+            if known[left % _REMEMBERED] != left:
+                known[left % _REMEMBERED] = left
+                cheapest[left % _REMEMBERED] = _cheapest_row(left, column, mode)
+                steps += _search_steps(len(mode))
+            values[i, 0, count - low] = cost
+            values[i, 1, count - low] = cost + cheapest[left % _REMEMBERED]
+            values[i, 2, count - low] = math.exp(-cost)
+            hashes[i, count - low] = _scramble(left)
+            least[i], steps = min(least[i], values[i, 1, count - low]), steps + _STEPS_PER_VALUE
         low, high = _window(rest, n, column, width)
         ends[i, 2], ends[i, 3] = low, high
         for count in range(low, high + 1):
-            terms[i, 3, count - low] = math.exp(-_binomial(count, rest, column.total, n))
+            values[i, 3, count - low] = math.exp(-_binomial(count, rest, column.total, n))
         rest -= totals[i]
+    for i in range(len(totals) - 1, -1, -1):
+        least[i] += least[i + 1]
+    return steps
 
 
 @inner
@@ -196,7 +226,6 @@ def _rehashed(names: Integers, size: int) -> Integers:
     return slots
 
 
-@compiled
 def _expand(
     nodes: Integers,
     past: Floats,
@@ -205,32 +234,50 @@ def _expand(
     width: int,
     most_arcs: int,
     most_nodes: int,
-) -> tuple[Integers, Integers, Floats, Integers, Floats, float, int]:
+) -> tuple[Layer, Integers, Floats, float, int]:
     """Fill one column in every way from every node, stopping if there are too many.
 
     Gives the arcs, the new nodes, the chance of reaching each, the mass settled, and the work.
     """
-    size, n, final = nodes.shape[1], nodes[0].sum(), len(column.later) == 1
-    starts = np.zeros(len(nodes) + 1, dtype=np.int64)
-    targets, costs = np.empty(most_arcs, dtype=np.int32), np.empty(most_arcs)
-    children = np.empty((most_nodes, size), dtype=np.int64)
-    names, reached = np.empty(most_nodes, dtype=np.int64), np.empty(most_nodes)
-    slots = np.zeros(1024, dtype=np.int32)
-    ends, terms = np.empty((size, 4), dtype=np.int64), np.empty((size, 4, width))
-    hashes = np.empty((size, width), dtype=np.int64)
-    # By depth: the count chosen, and what the rows above it leave, cost and contribute.
-    counts, left = np.empty(size, dtype=np.int64), np.empty(size, dtype=np.int64)
-    cost, bound, chance = np.empty(size), np.empty(size), np.empty(size)
-    name, least = np.zeros(size, dtype=np.int64), np.zeros(size + 1)
+    # The small arrays are made here, since each NumPy call in compiled code is compiled too.
+    size, whole = nodes.shape[1], partial(np.zeros, dtype=np.int64)
+    by_row = whole((size, 4)), np.empty((size, 4, width)), whole((size, width)), np.zeros(size + 1)
+    terms = _Terms(*by_row, whole(_REMEMBERED) - 1, np.empty(_REMEMBERED))
+    stack = whole(size), whole(size), whole(size), np.empty(size), np.empty(size), np.empty(size)
+    starts, mode = whole(len(nodes) + 1), whole(len(column.later))
+    targets, costs, children, reached, settled, steps = _fill(
+        nodes, past, reach, column, starts, terms, stack, mode, most_arcs, most_nodes
+    )
+    return Layer(starts, targets, costs), children.reshape(-1, size).copy(), reached, settled, steps
+
+
+@compiled
+def _fill(
+    nodes: Integers,
+    past: Floats,
+    reach: Floats,
+    column: _Column,
+    starts: Integers,
+    tabulated: _Terms,
+    stack: tuple[Integers, Integers, Integers, Floats, Floats, Floats],
+    mode: Integers,
+    most_arcs: int,
+    most_nodes: int,
+) -> tuple[Integers, Floats, Integers, Floats, float, int]:
+    size, n, final = nodes.shape[1], column.n, len(column.later) == 1
+    targets, costs = np.empty(most_arcs, np.int32), np.empty(most_arcs)
+    children, names = np.empty(most_nodes * size, np.int64), np.empty(most_nodes, np.int64)
+    reached = np.empty(most_nodes)
+    ends, terms, hashes, least, _, _ = tabulated
+    # By depth: the count chosen, and what the rows above it leave, contribute and cost.
+    counts, left, name, cost, bound, chance = stack
+    slots = _rehashed(names[:0], np.int64(1024))
     left[0], cost[0] = column.total, -_binomial(column.total, n, column.total, n)
     chance[0] = math.exp(-cost[0])
-    constant = cost[0] - _multinomial(column.later, n - column.total, column.later)
+    constant = cost[0] - _multinomial(column.later, n - column.total, column)
     arcs, found, steps, settled = 0, 0, 0, 0.0
     for node in range(len(nodes)):
-        _tabulate(nodes[node], column, ends, terms, hashes)
-        steps += (_STEPS_PER_VALUE + 10 * len(column.later)) * (ends[:, 1] - ends[:, 0] + 1).sum()
-        for i in range(size - 1, -1, -1):
-            least[i] = least[i + 1] + terms[i, 1, : ends[i, 1] - ends[i, 0] + 1].min()
+        steps += _tabulate(nodes[node], column, tabulated, mode)
         bound[0] = past[node] + constant - column.threshold - 1e-9
         i, escaped = 0, 0.0
         counts[0] = max(ends[0, 0], left[0] - ends[1, 3]) - 1
@@ -242,12 +289,12 @@ def _expand(
                 continue
             steps += _STEPS_PER_FILLING
             here, there = counts[i] - ends[i, 0], rest - ends[i + 1, 2]
-            partial, weight = bound[i] + terms[i, 1, here], chance[i] * terms[i, 2, here]
+            so_far, weight = bound[i] + terms[i, 1, here], chance[i] * terms[i, 2, here]
             complete = i == size - 2
-            if partial + (terms[i + 1, 1, there] if complete else least[i + 1]) >= 0:
+            if so_far + (terms[i + 1, 1, there] if complete else least[i + 1]) >= 0:
                 escaped += weight * terms[i + 1, 3, there]
             elif not complete:
-                left[i + 1], bound[i + 1], chance[i + 1] = rest, partial, weight
+                left[i + 1], bound[i + 1], chance[i + 1] = rest, so_far, weight
                 cost[i + 1], name[i + 1] = cost[i] + terms[i, 0, here], name[i] + hashes[i, here]
                 i += 1
                 counts[i] = max(ends[i, 0], rest - ends[i + 1, 3]) - 1
@@ -260,21 +307,20 @@ def _expand(
                 if child < 0:
                     child, found, counts[i + 1] = found, found + 1, rest
                     slots[slot], names[child], reached[child] = found, key, 0.0
-                    _place(nodes[node], counts, children[child])
+                    _place(nodes[node], counts, children[child * size :])
                     if 4 * found > len(slots):
                         slots = _rehashed(names[:found], 4 * len(slots))
                 reached[child] += reach[node] * weight * terms[i + 1, 2, there]
                 targets[arcs] = child
                 costs[arcs] = cost[i] + terms[i, 0, here] + terms[i + 1, 0, there]
                 arcs += 1
-                if arcs == most_arcs or found == most_nodes:
+                if arcs == len(targets) or found == len(names):
                     break
         starts[node + 1] = arcs
         settled += reach[node] * escaped
         if i >= 0:
             break
-    new_nodes = children[:found].copy()
-    return starts, targets[:arcs], costs[:arcs], new_nodes, reached[:found], settled, steps
+    return targets[:arcs], costs[:arcs], children[: found * size], reached[:found], settled, steps
 
 
 @inner

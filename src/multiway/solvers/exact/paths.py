@@ -4,6 +4,8 @@ An arc has a cost, minus the log of its probability. Lists of the costs of parti
 from both ends, always on the cheaper side, and are joined across the one layer left between
 them. Equal costs are merged, and a partial path is settled as soon as every completion of it is
 improbable enough. Only such paths are summed, so a tiny total keeps its relative accuracy.
+
+The compiled loops are handed their arrays, since each NumPy call in them is compiled too.
 """
 
 import math
@@ -13,33 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from multiway.arrays import Floats, Integers
-from multiway.limits import check_limit
+from multiway.solvers.exact.budget import Budget
 from multiway.solvers.jit import compiled, inner
 from multiway.solvers.parallel import in_threads
-
-
-class Budget(NamedTuple):
-    """How much a calculation may hold and do.
-
-    Attributes:
-        arcs: arcs in the graph, of 12 bytes each.
-        entries: partial paths in one layer, of 16 bytes each.
-        steps: elementary steps, of about a nanosecond each, in building the graph and in using it.
-    """
-
-    arcs: int
-    entries: int
-    steps: int
-
-    def check(self, what: str, size: float) -> None:
-        """Refuse more `what` than the budget allows."""
-        check_limit(f"{what} of the exact test", int(size), getattr(self, what), "simulate instead")
-
-
-BUDGETS = {
-    "auto": Budget(arcs=30_000_000, entries=10_000_000, steps=4 * 10**9),
-    "exact": Budget(arcs=40_000_000, entries=16_000_000, steps=10**12),
-}
 
 _STEPS_PER_CANDIDATE = 4
 _STEPS_PER_ENTRY = 80
@@ -75,31 +53,35 @@ def improbable_mass(layers: list[Layer], threshold: float, budget: Budget) -> fl
     for layer, size in zip(layers, sizes[1:], strict=True):
         past.append(cheapest_past(layer, past[-1], size))
     for layer in reversed(layers):
-        future.insert(0, _cheapest_future(layer, future[0]))
+        future.insert(0, _cheapest_future(layer, future[0], np.full(len(layer.starts) - 1, np.inf)))
     ahead = behind = _Lists(np.array([0, 2]), np.array([0, np.inf]), np.array([1.0, 0]))
     first, last, spent = 0, len(layers) - 1, 0
     forward = backward = None
     while first < last:
         if forward is None:
-            turned = Layer(*_turned(layers[first], sizes[first + 1]))
+            turned = _turned(layers[first], sizes[first + 1])
             forward = _Growth(turned, behind, threshold - future[first + 1])
         if backward is None:
             backward = _Growth(layers[last], ahead, threshold - past[last])
         growth = forward if forward.steps < backward.steps else backward
-        # Lists lengthen towards the middle, so the layers to come will cost as much.
-        budget.check("steps", spent + growth.steps * (last - first))
+        # Lists lengthen towards the middle, at least in proportion to the layers behind them.
+        depth = first + 1 if growth is forward else len(layers) - last
+        repeats = (last - first) * (1 + (last - first - 1) / (4 * depth))
+        budget.check("steps", spent + growth.steps * repeats)
         lists = growth.grown(budget)
-        spent += growth.steps + _STEPS_PER_ENTRY * len(lists.costs)
+        steps = growth.steps + _STEPS_PER_ENTRY * len(lists.costs)
+        budget.check("steps", spent + steps * repeats)
+        spent += steps
         if growth is forward:
             behind, forward, first = lists, None, first + 1
         else:
             ahead, backward, last = lists, None, last - 1
     layer = layers[first]
-    steps = _join_steps(layer, behind, ahead, threshold)
-    budget.check("steps", spent + steps.sum())
+    by_node = _join_steps(layer, behind, ahead, threshold, np.zeros(sizes[first], np.int64))
+    budget.check("steps", spent + by_node.sum())
     parts = in_threads(
         lambda nodes: _join(layer, behind, ahead, threshold, *nodes),
-        _tasks(steps),
+        _tasks(by_node),
         "Summing tables",
     )
     return math.fsum(parts)
@@ -118,7 +100,7 @@ class _Growth:
 
     def __init__(self, layer: Layer, lists: _Lists, limits: Floats) -> None:
         self._arguments = layer, lists, limits
-        self._candidates = _count_candidates(layer, lists, limits)
+        self._candidates = _count_candidates(layer, lists, limits, np.zeros(len(limits), np.int64))
         self.steps = _STEPS_PER_CANDIDATE * int(self._candidates.sum())
 
     def grown(self, budget: Budget) -> _Lists:
@@ -127,10 +109,14 @@ class _Growth:
 
         def grow(nodes: tuple[int, int]) -> tuple[Integers, Floats, Floats]:
             room = np.minimum(self._candidates[slice(*nodes)] + 1, budget.entries + 1)
-            part = _grow(*self._arguments, *nodes, room, min(room.sum(), budget.entries + 1))
-            held.append(part[0].sum())
+            most, widest = min(room.sum(), budget.entries + 1), room.max()
+            masks = (1 << np.log2(3 * room).astype(np.int64)) - 1
+            table = np.zeros(masks.max() + 1, np.int32), np.empty(widest, np.int64)
+            lengths, costs, tails = np.zeros_like(room), np.empty(most), np.empty(most)
+            _grow(*self._arguments, nodes[0], masks, *table, lengths, costs, tails)
+            held.append(used := lengths.sum())
             budget.check("entries", sum(held))
-            return part
+            return lengths, costs[:used].copy(), tails[:used].copy()
 
         if self._candidates.sum() > budget.entries and len(tasks) > _TASKS_WORTH_PROBING:
             grow(tasks[len(tasks) // 2])
@@ -140,10 +126,13 @@ class _Growth:
         return _Lists(starts, np.concatenate(costs), np.concatenate(tails))
 
 
-@compiled
 def cheapest_past(layer: Layer, past: Floats, size: int) -> Floats:
     """The least cost of reaching each of `size` targets, given that of each node."""
-    cheapest = np.full(size, np.inf)
+    return _cheapest_past(layer, past, np.full(size, np.inf))
+
+
+@compiled
+def _cheapest_past(layer: Layer, past: Floats, cheapest: Floats) -> Floats:
     for node in range(len(past)):
         for arc in range(layer.starts[node], layer.starts[node + 1]):
             target = layer.targets[arc]
@@ -152,29 +141,32 @@ def cheapest_past(layer: Layer, past: Floats, size: int) -> Floats:
 
 
 @compiled
-def _cheapest_future(layer: Layer, future: Floats) -> Floats:
-    cheapest = np.full(len(layer.starts) - 1, np.inf)
+def _cheapest_future(layer: Layer, future: Floats, cheapest: Floats) -> Floats:
     for node in range(len(cheapest)):
         for arc in range(layer.starts[node], layer.starts[node + 1]):
             cheapest[node] = min(cheapest[node], layer.costs[arc] + future[layer.targets[arc]])
     return cheapest
 
 
-@compiled
-def _turned(layer: Layer, size: int) -> tuple[Integers, Integers, Floats]:
+def _turned(layer: Layer, size: int) -> Layer:
     """The same arcs, pointing backwards."""
     starts = np.zeros(size + 2, dtype=np.int64)
+    targets, costs = np.empty_like(layer.targets), np.empty_like(layer.costs)
+    _turn(layer, starts, targets, costs)
+    return Layer(starts[:-1], targets, costs)
+
+
+@compiled
+def _turn(layer: Layer, starts: Integers, targets: Integers, costs: Floats) -> None:
     for target in layer.targets:
         starts[target + 2] += 1
-    for place in range(size + 1):
+    for place in range(len(starts) - 1):
         starts[place + 1] += starts[place]
-    targets, costs = np.empty_like(layer.targets), np.empty_like(layer.costs)
     for node in range(len(layer.starts) - 1):
         for arc in range(layer.starts[node], layer.starts[node + 1]):
             place = starts[layer.targets[arc] + 1]
             starts[layer.targets[arc] + 1] += 1
             targets[place], costs[place] = node, layer.costs[arc]
-    return starts[:-1], targets, costs
 
 
 @inner
@@ -188,9 +180,8 @@ def _first_at_least(costs: Floats, start: int, stop: int, bound: float) -> int:
 
 
 @compiled
-def _count_candidates(layer: Layer, lists: _Lists, limits: Floats) -> Integers:
+def _count_candidates(layer: Layer, lists: _Lists, limits: Floats, counts: Integers) -> Integers:
     starts, costs = lists.starts, lists.costs
-    counts = np.zeros(len(limits), dtype=np.int64)
     for node in range(len(limits)):
         for arc in range(layer.starts[node], layer.starts[node + 1]):
             start, stop = starts[layer.targets[arc]], starts[layer.targets[arc] + 1]
@@ -201,17 +192,25 @@ def _count_candidates(layer: Layer, lists: _Lists, limits: Floats) -> Integers:
 
 @compiled
 def _grow(
-    layer: Layer, lists: _Lists, limits: Floats, first: int, last: int, room: Integers, most: int
-) -> tuple[Integers, Floats, Floats]:
-    """The lengths, costs and tails of some nodes' lists. Lengths add up to `most` on overflow."""
+    layer: Layer,
+    lists: _Lists,
+    limits: Floats,
+    first: int,
+    masks: Integers,
+    slots: Integers,
+    keys: Integers,
+    lengths: Integers,
+    costs: Floats,
+    tails: Floats,
+) -> None:
+    """Fill in the lists of the nodes from `first` on; on overflow the lengths use up all room.
+
+    `slots` and `keys` are a hash table, of which each node uses as much as its mask allows.
+    """
     old_starts, old_costs, old_tails = lists
-    lengths = np.zeros(last - first, dtype=np.int64)
-    costs, tails = np.empty(most), np.empty(most)
-    slots = np.zeros(1 << int(math.log2(3 * room.max())), dtype=np.int32)
-    keys = np.empty(room.max(), dtype=np.int64)
-    used = 0
+    used, last = 0, first + len(lengths)
     for node in range(first, last):
-        mask = (1 << int(math.log2(3 * room[node - first]))) - 1
+        mask = masks[node - first]
         new_costs, masses = costs[used:], tails[used:]
         count, settled = 0, 0.0
         for arc in range(layer.starts[node], layer.starts[node + 1]):
@@ -225,8 +224,8 @@ def _grow(
                     slot = (slot + 1) & mask
                 if not slots[slot]:
                     if count + 1 >= len(masses) - (last - node - 1):
-                        lengths[node - first] = most - used
-                        return lengths, costs[:0].copy(), tails[:0].copy()
+                        lengths[node - first] = len(masses)
+                        return
                     keys[count], new_costs[count], masses[count] = key, cost, 0.0
                     count += 1
                     slots[slot] = count
@@ -241,7 +240,6 @@ def _grow(
         _sort_and_sum(new_costs[: count + 1], masses[: count + 1], settled)
         lengths[node - first] = count + 1
         used += count + 1
-    return lengths, costs[:used].copy(), tails[:used].copy()
 
 
 @inner
@@ -257,9 +255,10 @@ def _sort_and_sum(costs: Floats, masses: Floats, settled: float) -> None:
 
 
 @compiled
-def _join_steps(layer: Layer, behind: _Lists, ahead: _Lists, threshold: float) -> Integers:
+def _join_steps(
+    layer: Layer, behind: _Lists, ahead: _Lists, threshold: float, steps: Integers
+) -> Integers:
     """An estimate of each node's work in `_join`, from a sample of its arcs."""
-    steps = np.zeros(len(layer.starts) - 1, dtype=np.int64)
     for node in range(len(steps)):
         start, stop = behind.starts[node], behind.starts[node + 1]
         stride = (layer.starts[node + 1] - layer.starts[node]) // _SAMPLED_ARCS + 1

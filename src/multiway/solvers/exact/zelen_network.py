@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from multiway.arrays import Floats
+from multiway.solvers.exact.budget import Budget
+from multiway.solvers.exact.halves import Options, listed_mass
 from multiway.solvers.exact.noncentral import TIES, ConditionalSum
-from multiway.solvers.exact.paths import Budget, Layer, improbable_mass
 from multiway.solvers.exact.surprise import hypergeometric_surprise
 
 _TEMPORARIES = 8  # building a layer takes this many times the memory of its arcs
@@ -27,11 +28,21 @@ def zelen_tail(distribution: ConditionalSum, tilt: float, surprise: float, budge
     negligible = min(surprise + 50, 740)
     first, probabilities = (p[distribution.kind] for p in distribution.strata(tilt, negligible))
     held = [np.flatnonzero(row > math.exp(-negligible)) for row in probabilities]
-    wanted = distribution.observed - int(first.sum())
-    least, most = (sum(int(values[end]) for values in held) for end in (0, -1))
+    parts = [Options(v, -np.log(row[v])) for v, row in zip(held, probabilities, strict=True)]
+    wanted, threshold = distribution.observed - int(first.sum()), surprise - math.log(total) - TIES
+    mass = listed_mass(parts, wanted, threshold)
+    if mass is None:
+        mass = _network_mass(parts, wanted, threshold, budget)
+    return min(mass / total, 1.0)
+
+
+def _network_mass(parts: list[Options], wanted: int, threshold: float, budget: Budget) -> float:
+    from multiway.solvers.exact.paths import Layer, improbable_mass
+
+    least, most = (sum(int(part.keys[end]) for part in parts) for end in (0, -1))
     low = high = arcs = 0
     layers = []
-    for values, row in zip(held, probabilities, strict=True):
+    for values, costs in parts:
         least, most = least - values[0], most - values[-1]
         sums = np.arange(low, high + 1)[:, None]
         arcs += len(sums) * len(values)
@@ -39,7 +50,7 @@ def zelen_tail(distribution: ConditionalSum, tilt: float, surprise: float, budge
         low, high = max(low + values[0], wanted - most), min(high + values[-1], wanted - least)
         targets = sums + values - low
         open_ = (targets >= 0) & (targets <= high - low)
-        costs = np.broadcast_to(-np.log(row[values]), targets.shape)[open_]
         starts = np.append(0, open_.sum(axis=1).cumsum())
-        layers.append(Layer(starts, targets[open_].astype(np.int32), costs))
-    return min(improbable_mass(layers, surprise - math.log(total) - TIES, budget) / total, 1.0)
+        by_arc = np.broadcast_to(costs, targets.shape)[open_]
+        layers.append(Layer(starts, targets[open_].astype(np.int32), by_arc))
+    return improbable_mass(layers, threshold, budget)
