@@ -5,10 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime, minimize
-from scipy.special import expit
+from scipy.special import expit, factorial
 
 import multiway as mw
+from multiway.inference.p_values.tail_bounds import mixture_bound
 from multiway.models.latent_class import choose_classes
+from multiway.solvers.latent.mixture import gain_from_more_classes
 from tests.reference import case_table, cases, check, load, table_of
 
 MIXED = np.array([[[30, 12, 4], [8, 7, 6]], [[9, 6, 8], [3, 11, 26]]])
@@ -151,8 +153,27 @@ def test_the_number_of_classes():
         mw.tabulate(records(600, items=5).drop(columns="x")), 3, starts=5, samples=19
     )
     assert choice.best.classes == choice.by_bootstrap == 2
-    assert choice.to_frame()["bootstrap_p"][2] == 0.05
+    assert choice.tests[0].p_method == "upper bound" and choice.tests[0].p_value < 1e-4
+    assert choice.tests[1].p.samples == 19 and choice.to_frame()["bootstrap_p"][3] > 0.05
     assert len(choose_classes(table_of(MIXED), samples=0).fits) == 2
+
+
+def test_the_bound_on_the_gain_covers_the_sum_of_greatest_likelihoods():
+    """Two classes fit any 2×2 table exactly, so the greatest likelihood is the saturated one."""
+    records, gain = 12, 100
+    tables = np.array([t for t in np.ndindex((records + 1,) * 4) if sum(t) == records])
+    greatest = factorial(records) * ((tables / records) ** tables / factorial(tables)).prod(axis=1)
+    bound = mixture_bound(gain, 2, (2, 2), np.array([records]))
+    assert bound.value >= greatest.sum() * math.exp(-gain / 2)
+    assert mixture_bound(20, 2, (2, 2), np.array([records])) is None
+
+
+@pytest.mark.parametrize("options", [{}, {"scores": {"x": [0, 1, 2]}}, {"covariates": "x"}])
+def test_the_short_search_for_more_classes_finds_a_real_gain(options):
+    table = mw.tabulate(records(300, gaps=0.05))
+    one, two = (mw.latent_class(table, classes, starts=5, **options) for classes in (1, 2))
+    gain = gain_from_more_classes(one.family.data, one.family.solution.point, 2, 0)
+    assert gain == pytest.approx(one.g2 - two.g2, abs=0.1)
 
 
 def test_compare_never_uses_chi_squared_between_numbers_of_classes():

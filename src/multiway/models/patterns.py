@@ -29,6 +29,8 @@ MAX_DESIGN_ENTRIES = 2**24
 SMALL_TABLE = 2**14
 """Cells up to which the fitted table is worked on whole."""
 
+TOO_SLOW = PValue(None, "chi-squared is unsafe here, and a bootstrap too slow unasked")
+
 _LONGEST_DF = 10**9
 
 
@@ -93,12 +95,17 @@ class PatternFamily(ModelFamily):
         """The p-value of the divergence, or of its fall to `larger`, from refitted samples."""
         try:
             self.table.require_whole_counts("the parametric bootstrap")
-            cost = refit_cost(self) + (0 if larger is None else refit_cost(larger))
-            if simulation is None and cost > MAX_REFIT_COST:
-                return PValue(None, "chi-squared is unsafe here, and a bootstrap too slow unasked")
-            return bootstrap_p(self, power, larger, simulation or Simulation())
+            return self._bootstrap(power, larger, simulation)
         except (UnsupportedError, LimitError) as reason:
             return PValue(None, str(reason))
+
+    def _bootstrap(
+        self, power: float, larger: Family | None, simulation: Simulation | None
+    ) -> PValue:
+        cost = refit_cost(self) + (0 if larger is None else refit_cost(larger))
+        if simulation is None and cost > MAX_REFIT_COST:
+            return TOO_SLOW
+        return bootstrap_p(self, power, larger, simulation or Simulation())
 
 
 def refuse_structural_zeros(table: Table, model: str) -> None:

@@ -19,7 +19,7 @@ from multiway.results.test import Test
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.table import Table
 from multiway.tables.validation import as_names
-from multiway.text import Grid, Summary, number, probability
+from multiway.text import Grid, Summary, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,7 +91,7 @@ class ClassChoice(Result):
     @property
     def by_bootstrap(self) -> int | None:
         """The most classes that the tests support at 5%; None if there are no tests."""
-        rejected = sum((test.p_value or 1) <= _LEVEL for test in self.tests)
+        rejected = sum(test.p_value is not None and test.p_value <= _LEVEL for test in self.tests)
         return 1 + rejected if self.tests else None
 
     def to_frame(self) -> "pd.DataFrame":
@@ -111,6 +111,7 @@ class ClassChoice(Result):
 
     def summary(self) -> Summary:
         header = "classes,loglik,parameters,G²,AIC,BIC,entropy,starts at best,bootstrap p"
+        p_values = dict(enumerate((test.p.brief() for test in self.tests), start=2))
         rows = [
             [
                 str(row["classes"]),
@@ -119,15 +120,15 @@ class ClassChoice(Result):
                 *(f"{row[name]:,.2f}" for name in ("g2", "aic", "bic")),
                 number(row["entropy"], 3),
                 str(row["starts_at_best"]),
-                probability(row["bootstrap_p"]),
+                p_values.get(row["classes"], ""),
             ]
             for row in self._rows()
         ]
         verdict = f"BIC chooses {self.best.classes}"
         if self.tests:
-            first = self.tests[0].p
             verdict += f"; the bootstrap tests support {self.by_bootstrap}"
-            verdict += f" ({first.samples:,} tables each; seed {first.seed})"
+        if drawn := next((test.p for test in self.tests if test.p.samples), None):
+            verdict += f" ({drawn.samples:,} tables each; seed {drawn.seed})"
         grid = Grid([header.split(",")], rows, 0)
         return Summary("Number of latent classes", [grid, verdict], self.notes)
 

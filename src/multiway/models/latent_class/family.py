@@ -2,23 +2,27 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.errors import LimitError, UnsupportedError
+from multiway.inference.p_values.bootstrap import MAX_REFIT_COST, resampled_p
+from multiway.inference.p_values.monte_carlo import Simulation
+from multiway.inference.p_values.tail_bounds import mixture_bound
 from multiway.limits import fits_in_array
 from multiway.models.latent_class.layout import Layout
 from multiway.models.latent_class.storage import ClassSum
-from multiway.models.patterns import PatternFamily
+from multiway.models.patterns import TOO_SLOW, PatternFamily
 from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.designs.design import Design
 from multiway.solvers.designs.sparse_design import SparseDesign
-from multiway.solvers.latent.mixture import fit_mixture
+from multiway.solvers.estimable import undetermined
+from multiway.solvers.latent.mixture import fit_mixture, gain_from_more_classes
 from multiway.solvers.latent.mixture_information import (
     Logits,
     identified_parameters,
@@ -202,7 +206,7 @@ class LatentClassFamily(PatternFamily):
         kept = np.kron(uncentre[:, self._basis], np.eye(self.classes - 1))
         jacobian = np.hstack([np.zeros((len(kept), self.logits.first_membership)), kept])
         values, errors = kept @ solved.reshape(-1), self.errors(jacobian)
-        lost = (np.abs(contrasts @ self._open_membership()) > 1e-7).any(axis=1) | np.isnan(errors)
+        lost = undetermined(contrasts, self._open_membership()) | np.isnan(errors)
         values[lost] = errors[lost] = np.nan
         names = [f"class {k}: {term}" for term in terms for k in range(2, self.classes + 1)]
         title = "Log odds of each class against class 1"
@@ -282,6 +286,30 @@ class LatentClassFamily(PatternFamily):
         if self.table.weighted:
             return PValue(None, "no design-based test compares numbers of classes; use BIC")
         return self.bootstrap(0, larger)
+
+    def _bootstrap(
+        self, power: float, larger: Family | None, simulation: Simulation | None
+    ) -> PValue:
+        if not (isinstance(larger, LatentClassFamily) and larger._only_adds_classes_to(self)):
+            return super()._bootstrap(power, larger, simulation)
+        classes, sizes = larger.classes, self.data.sizes
+        if bound := mixture_bound(self.g2 - larger.g2, classes, sizes, self.data.group_counts):
+            return bound
+        cost = larger.refit_cost / 10
+        if simulation is None and cost > MAX_REFIT_COST:
+            return TOO_SLOW
+        # The data get the same short search as the tables drawn, or the test would favour them.
+        observed = self._gain(classes, None, self.table)
+        gain = partial(self._gain, classes, observed)
+        return resampled_p(self, gain, observed, cost, simulation or Simulation())
+
+    def _only_adds_classes_to(self, smaller: "LatentClassFamily") -> bool:
+        same_terms = np.array_equal(self.data.covariates, smaller.data.covariates)
+        return same_terms and self.classes > smaller.classes
+
+    def _gain(self, classes: int, target: float | None, table: Table) -> float:
+        data = replace(self.layout, table=table).responses
+        return gain_from_more_classes(data, self.solution.point, classes, self.seed, target)
 
 
 def _draw(chances: Floats, rows: Integers, rng: np.random.Generator) -> Integers:

@@ -17,6 +17,7 @@ from multiway.models.latent_class.family import LatentClassFamily
 from multiway.models.latent_class.layout import Layout
 from multiway.models.patterns import PatternFit, refuse_structural_zeros
 from multiway.results.base import plain
+from multiway.results.notes import empty_level_notes
 from multiway.results.test import Test
 from multiway.solvers.latent.mixture_information import pair_residuals
 from multiway.solvers.parallel import DEFAULT_SEED
@@ -205,10 +206,10 @@ class LatentClassFit(PatternFit):
         return pd.DataFrame(values, index, self._class_names)
 
     def zero_notes(self) -> list[str]:
-        family, notes = self.family, []
-        answers = zip(family.layout.answer_names(), family.data.level_counts, strict=True)
-        if empty := [f"{item}={level}" for (item, level), count in answers if not count]:
-            notes.append(f"empty levels, which add no df: {listing(empty)}")
+        family, data = self.family, self.family.data
+        items = [self.table.variables[axis] for axis in family.layout.items]
+        given = np.split(data.level_counts > 0, data.offsets[1:-1])
+        notes = empty_level_notes({item: self.table.levels[item] for item in items}, given)
         if family.rank < family.nominal_parameters:
             notes.append(
                 f"not identified: these items determine only {family.rank} of the "
