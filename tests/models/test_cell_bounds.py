@@ -166,3 +166,9 @@ def test_disclosed_cells_leave_out_empty_margins():
 def test_fractional_counts_are_refused():
     with pytest.raises(mw.UnsupportedError, match="whole counts"):
         mw.bounds(table_of([[1.5, 2], [1, 1]]), "[A][B]")
+
+
+def test_a_width_is_a_whole_number():
+    result = mw.bounds(mw.datasets.tea(), "mutual")
+    with pytest.raises(mw.InputError, match="width"):
+        result.disclosed(-1)

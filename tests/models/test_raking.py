@@ -21,7 +21,7 @@ def test_reference():
 
 def test_totals_must_agree():
     seed = table_of([[1, 2], [3, 4]])
-    with pytest.raises(mw.InputError, match="10 in those for A, 12 in those for B"):
+    with pytest.raises(mw.InputError, match=r"\[A\] and \[B\] disagree: they give 10 and 12"):
         mw.rake(seed, {"A": [5, 5], "B": [6, 6]})
     raked = mw.rake(seed, {"A": [5, 5], "B": [5, 5]})
     assert raked.counts.ravel() == pytest.approx([2.247449, 2.752551, 2.752551, 2.247449], abs=1e-6)
@@ -68,7 +68,11 @@ def test_targets_that_empty_a_cell():
         ([[1, 1], [0, 0]], {"A": [1, 1]}, "A=a2 is out of reach"),
         ([[1, 1], [0, 1]], {"A": [1, 1], "B": [2, 0]}, "A=a2 .* whose target is zero"),
         ([[1, 1], [0, 1]], {"A": [1, 3], "B": [2, 2]}, "A=a2; B=b1 cannot be met .* 75%"),
-        ([[1, 1], [1, 1]], {("A", "B"): [1, 2, 3, 4], "B": [5, 5]}, "disagree on B=b1"),
+        (
+            [[1, 1], [1, 1]],
+            {("A", "B"): [1, 2, 3, 4], "B": [5, 5]},
+            "disagree: they give 4 and 5 for B=b1",
+        ),
         ([[1, 1], [1, 1]], {"A": [1, -1]}, "negative"),
         ([[1, 1], [1, 1]], {"A": [1, 2, 3]}, "must have 2 values"),
         ([[1, 1], [1, 1]], {"A": {"a1": 1, "a3": 2}}, "a3"),

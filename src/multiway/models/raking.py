@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from multiway.arrays import Floats, Mask
+from multiway.arrays import Floats
 from multiway.errors import InputError, listing
 from multiway.models.cell_values import labelled_variables, numbers_by_cell, spread
+from multiway.models.given_margins import GivenMargin, check_agreement
 from multiway.results.base import Result, plain
 from multiway.solvers.designs.corner import CornerDesign
 from multiway.solvers.loglinear.raking import UnreachableError, raked
@@ -19,32 +19,12 @@ from multiway.solvers.margins import margin, ratio
 from multiway.tables.storage import Listed
 from multiway.tables.survey import Survey
 from multiway.tables.table import Table, check_complete, check_table
-from multiway.tables.validation import cell_name
 from multiway.text import Summary, number, plural
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _AGREEMENT = 1e-9
-
-
-@dataclass(frozen=True, eq=False)
-class Target:
-    """The totals wanted for a margin. Its variables are in the table's order."""
-
-    levels: Mapping[str, Sequence[str]]
-    totals: Floats
-
-    def __str__(self) -> str:
-        return " by ".join(self.levels)
-
-    def on(self, variables: Sequence[str]) -> Floats:
-        """The totals that it implies for some of its variables."""
-        return margin(self.totals, tuple(map(list(self.levels).index, variables)))
-
-    def named(self, cells: Mask) -> list[str]:
-        """The names of some of its cells."""
-        return [cell_name(self.levels, c) for c in np.argwhere(cells.reshape(self.totals.shape))]
 
 
 class RakedTable(Table):
@@ -55,7 +35,7 @@ class RakedTable(Table):
     """
 
     _seed: Table
-    _targets: Sequence[Target]
+    _targets: Sequence[GivenMargin]
     _factors: Table
 
     @property
@@ -150,8 +130,7 @@ def rake(table: Table, targets: Any) -> RakedTable:
     wanted = [_target(table, *pair) for pair in _pairs(targets)]
     if not wanted:
         raise InputError("rake needs at least one target, such as {'Sex': {'F': 52, 'M': 48}}")
-    for first, second in combinations(wanted, 2):
-        _check_agreement(first, second)
+    check_agreement("targets", wanted, _AGREEMENT)
     check_complete(table)
     variables = [name for name in table.variables if any(name in t.levels for t in wanted)]
     rows, axes = table.storage.listed().complete(), table.axes(variables)
@@ -180,7 +159,7 @@ def _pairs(targets: Any) -> Iterator[tuple[Any, Any]]:
         yield labelled_variables(totals), totals
 
 
-def _target(table: Table, variables: Any, values: Any) -> Target:
+def _target(table: Table, variables: Any, values: Any) -> GivenMargin:
     axes = table.axes(variables if isinstance(variables, tuple) else [variables])
     names = [table.variables[axis] for axis in axes]
     what = f"the targets for {' by '.join(names)}"
@@ -188,24 +167,10 @@ def _target(table: Table, variables: Any, values: Any) -> Target:
     if (totals < 0).any() or not 0 < totals.sum() < np.inf:
         raise InputError(f"{what} must not be negative, nor all zero")
     levels = {name: labels for name, labels in table.levels.items() if name in names}
-    return Target(levels, np.ascontiguousarray(totals.transpose(np.argsort(axes))))
+    return GivenMargin(levels, np.ascontiguousarray(totals.transpose(np.argsort(axes))))
 
 
-def _check_agreement(first: Target, second: Target) -> None:
-    shared = {name: labels for name, labels in first.levels.items() if name in second.levels}
-    for levels in ({}, shared):
-        one, other = first.on([*levels]), second.on([*levels])
-        differs = np.abs(one - other) > _AGREEMENT * np.maximum(one, other)
-        if differs.any():
-            cell = np.unravel_index(differs.argmax(), differs.shape)
-            where = cell_name(levels, map(int, cell)) if levels else "the total"
-            raise InputError(
-                f"the targets disagree on {where}: {number(one[cell], 12)} in those for {first}, "
-                f"{number(other[cell], 12)} in those for {second}"
-            )
-
-
-def _factors(seed: Table, targets: Sequence[Target]) -> Table:
+def _factors(seed: Table, targets: Sequence[GivenMargin]) -> Table:
     """The multiplier of each cell; zero for a cell that is or becomes empty."""
     start = seed.counts
     for target in targets:
@@ -243,10 +208,11 @@ def _reweighted(rows: Listed, factors: Floats) -> Listed:
     return Listed(rows.codes, counts, rows.shape, survey).take(factors > 0)
 
 
-def _notes(rows: Listed, factors: Floats, targets: Sequence[Target]) -> list[str]:
+def _notes(rows: Listed, factors: Floats, targets: Sequence[GivenMargin]) -> list[str]:
     used = factors[(factors > 0) & (rows.amounts > 0)]
+    names = (" by ".join(target.levels) for target in targets)
     notes = [
-        f"raked to the totals of {listing(map(str, targets))}, by factors from "
+        f"raked to the totals of {listing(names)}, by factors from "
         f"{number(used.min())} to {number(used.max())}"
     ]
     if dropped := rows.frequencies[(factors == 0) & (rows.amounts > 0)].sum():

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ from multiway.errors import InputError, ModelError
 from multiway.formula.model import Model, maximal
 from multiway.limits import check_limit
 from multiway.models.fitting import as_model
-from multiway.solvers.margins import margin
+from multiway.models.given_margins import GivenMargin, check_agreement
 from multiway.tables.table import Table, check_table
-from multiway.tables.validation import Levels, cell_name
-from multiway.text import number
+from multiway.tables.validation import Levels
 
 MAX_TOTAL = 10**12
 """Past this, rounding in the linear programs could move a bound by a whole record."""
@@ -61,11 +59,10 @@ class Release:
                 found.setdefault(variable, {}).update(dict.fromkeys(labels))
         levels = {variable: tuple(labels) for variable, labels in found.items()}
         given = [_aligned(table, levels) for table in tables]
-        for first, second in combinations(given, 2):
-            _check_agreement(levels, *first, *second)
-        kept = maximal(axes for axes, _ in given)
+        check_agreement("margins", given)
+        counts = {tuple(map(list(levels).index, each.levels)): each.totals for each in given}
         notes = dict.fromkeys(note for table in tables for note in table.notes)
-        return cls(levels, {axes: dict(given)[axes] for axes in kept}, None, tuple(notes))
+        return cls(levels, {axes: counts[axes] for axes in maximal(counts)}, None, tuple(notes))
 
     @property
     def shape(self) -> Shape:
@@ -79,7 +76,8 @@ class Release:
 
     def name(self, sets: Sequence[Axes] | None = None) -> str:
         """Some margins, or all, as in `[A,B][B,C]`."""
-        return _name(self.levels, *(self.margins if sets is None else sets))
+        names, sets = list(self.levels), list(self.margins) if sets is None else sets
+        return str(Model(tuple(tuple(names[axis] for axis in axes) for axes in sets)))
 
 
 def _check_counts(table: Table) -> None:
@@ -88,30 +86,11 @@ def _check_counts(table: Table) -> None:
     check_limit("records", int(table.n), MAX_TOTAL)
 
 
-def _name(levels: Levels, *sets: Axes) -> str:
-    names = list(levels)
-    return str(Model(tuple(tuple(names[axis] for axis in axes) for axes in sets)))
-
-
-def _aligned(table: Table, levels: Levels) -> tuple[Axes, Floats]:
+def _aligned(table: Table, levels: Levels) -> GivenMargin:
     names = [name for name in levels if name in table.levels]
     counts = table.counts.transpose(table.axes(names))
     for axis, name in enumerate(names):
         places = {label: code for code, label in enumerate(table.levels[name])}
         padded = np.insert(counts, len(places), 0, axis=axis)
         counts = padded.take([places.get(label, -1) for label in levels[name]], axis=axis)
-    return tuple(map(list(levels).index, names)), counts
-
-
-def _check_agreement(levels: Levels, a: Axes, first: Floats, b: Axes, second: Floats) -> None:
-    shared = [axis for axis in a if axis in b]
-    one = margin(first, tuple(map(a.index, shared)))
-    other = margin(second, tuple(map(b.index, shared)))
-    if not np.array_equal(one, other):
-        cell = np.unravel_index((one != other).argmax(), one.shape)
-        common = dict(map(list(levels.items()).__getitem__, shared))
-        raise InputError(
-            f"the margins {_name(levels, a)} and {_name(levels, b)} disagree: they give "
-            f"{number(float(one[cell]))} and {number(float(other[cell]))} for "
-            f"{cell_name(common, map(int, cell)) or 'the total'}"
-        )
+    return GivenMargin({name: levels[name] for name in names}, counts)

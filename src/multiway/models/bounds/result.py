@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multiway.arrays import Integers, Mask
-from multiway.errors import InputError
+from multiway.errors import InputError, check_whole
 from multiway.limits import fits_in_array
 from multiway.models.bounds.release import Release
 from multiway.results.base import Result, plain
@@ -42,6 +42,9 @@ class Bounds(Result):
     _sharp: Mask | None = None
     width: int = 2
 
+    def __post_init__(self) -> None:
+        check_whole("width", self.width, 0)
+
     @property
     def sharp(self) -> bool:
         """Whether every bound is attained by some table of whole numbers."""
@@ -68,7 +71,9 @@ class Bounds(Result):
         Cells that an empty margin or a structural zero shows to be empty are left out. In a table
         too large for an array, so are those that are empty or, without the table, may be.
         """
-        return self._frame(self.narrow_cells(self.width if width is None else width))
+        width = self.width if width is None else width
+        check_whole("width", width, 0)
+        return self._frame(self.narrow_cells(width))
 
     def all_cells(self) -> Integers:
         """The codes of every cell."""

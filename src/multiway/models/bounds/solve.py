@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def bounds(
         time_limit: seconds for the programs of a release that is not decomposable. Bounds that
             are unproved by then still hold, and are marked as not sharp.
     """
-    if not (isinstance(time_limit, int | float) and time_limit >= 0):
+    if not (isinstance(time_limit, Real) and float(time_limit) >= 0):
         raise InputError(f"time_limit must be a number of seconds from 0 up, not {time_limit!r}")
     if isinstance(table, list | tuple) and table and margins is None:
         release = Release.of_margins(table)

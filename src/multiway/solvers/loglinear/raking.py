@@ -55,25 +55,23 @@ def _feasible_table(seed: Floats, margins: Sequence[Axes], shares: Sequence[Floa
     from scipy.optimize import linprog
     from scipy.sparse import csr_array
 
+    from multiway.solvers.fibres.cell_bounds import Sums
+
     cells = np.flatnonzero(seed)
     advice = "proportional fitting does not settle, so the targets may be out of reach"
     check_limit("occupied cells to check", len(cells), MAX_CHECKED_CELLS, advice)
-    codes = np.unravel_index(cells, seed.shape)
-    ends = np.cumsum([len(target) for target in shares])
-    rows = [
-        start + np.ravel_multi_index(codes, spread_shape(seed.shape, axes), mode="clip")
-        for start, axes in zip([0, *ends], margins, strict=False)
-    ]
-    places = np.concatenate(rows), np.tile(np.arange(len(cells)), len(margins))
-    matrix = csr_array((np.ones(len(places[0])), places), (ends[-1], len(cells)))
-    bounds = np.concatenate(shares)
+    shapes = (spread_shape(seed.shape, axes) for axes in margins)
+    sums = Sums.of([*map(np.reshape, shares, shapes)], np.array(np.nonzero(seed)))
+    places = sums.rows.reshape(-1), np.tile(np.arange(len(cells)), len(margins))
+    matrix = csr_array((np.ones(sums.rows.size), places), (len(sums.totals), len(cells)))
     scale = 1e6  # the solver's tolerances are absolute
-    solution = linprog(-np.ones(len(cells)), matrix, scale * bounds)
+    solution = linprog(-np.ones(len(cells)), matrix, scale * sums.totals)
     if not solution.success:
         raise ConvergenceError(f"could not tell whether the targets can be met: {solution.message}")
     placed = np.where(solution.x > 1e-7, solution.x / scale, 0.0)
     if placed.sum() < 1 - 1e-11:
         prices = -solution.ineqlin.marginals
-        wanting = (bounds > 0) & (prices < prices.max() / 2)
+        wanting = (sums.totals > 0) & (prices < prices.max() / 2)
+        ends = np.cumsum([len(target) for target in shares])
         raise UnreachableError(float(placed.sum()), np.split(wanting, ends[:-1]))
     return np.bincount(cells, placed, seed.size).astype(float)
