@@ -40,7 +40,6 @@ REFUSALS = {
     ("Rasch", "weighted"): _NO_WEIGHTS,
     ("Rasch", "wide"): {"p_value": "too sparse", "compare": "not nested", **_WIDE},
     ("Rasch", "structural zeros"): _NO_ZEROS,
-    ("Rasch", "empty level"): {"compare": "levels or counts differ"},
     ("Rasch", "incomplete"): _GAPS,
     **{("p1", kind): {"adjusted_residuals": "sees each dyad once"} for kind in KINDS},
     ("p1", "weighted"): _NO_WEIGHTS,

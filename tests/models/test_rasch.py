@@ -144,3 +144,20 @@ def test_it_is_nested_between_independence_and_a_larger_model():
 def test_bad_input_is_named(table, message):
     with pytest.raises(mw.InputError, match=message):
         mw.rasch(table)
+
+
+@pytest.mark.parametrize("items", [4, 10])
+def test_an_empty_level_stays_in_the_table_and_changes_nothing(items):
+    rng = np.random.default_rng(0)
+    passes = rng.normal(size=(3_000, 1)) > rng.logistic(size=(3_000, items))
+    frame = pd.DataFrame(1 * passes).add_prefix("q")
+    table = mw.tabulate(frame, levels=dict.fromkeys(frame, (1, "unsure", 0)))
+    fit, plain = mw.rasch(table), mw.rasch(mw.tabulate(frame, levels=dict.fromkeys(frame, (1, 0))))
+    assert fit.table == table
+    for name in ("g2", "x2", "df", "bic", "loglik", "p_value"):
+        assert getattr(fit, name) == pytest.approx(getattr(plain, name))
+    assert fit.fitted.margin("q1", "q0").counts[::2, ::2] == pytest.approx(
+        plain.fitted.margin("q1", "q0").counts
+    )
+    assert fit.family.simulate(rng).margin("q0").counts[1] == 0
+    assert mw.compare(mw.fit(table, "mutual"), fit)[1].test.df == items - 1

@@ -16,7 +16,7 @@ from multiway.results.p_value import PValue
 from multiway.solvers.designs.design import Design
 from multiway.solvers.designs.sparse_design import SparseDesign
 from multiway.solvers.latent.conditional_items import Answers, ItemFit, log_symmetric_functions
-from multiway.tables.binary import binary_values
+from multiway.tables.binary import binary_values, without_spare_levels
 from multiway.tables.storage import MISSING, Computed, Listed
 from multiway.tables.table import Table
 
@@ -24,6 +24,8 @@ MAX_ITEMS = 1_000
 
 MAX_WORK = 10**11
 """Distinct sets of items answered, times the cube of the number of items."""
+
+_SPARE = -2
 
 
 class RaschFamily(PatternFamily):
@@ -34,8 +36,7 @@ class RaschFamily(PatternFamily):
     def __init__(self, table: Table) -> None:
         check_limit("items", len(table.shape), MAX_ITEMS)
         self.table = table
-        advice = "choose the items with variables= or --variables"
-        self.values = [binary_values(table, name, "item", advice) for name in table.variables]
+        self.values = [_item_values(table, name) for name in table.variables]
         codes, counts = table.storage.listed().distinct()
         values = np.array([own[column] for own, column in zip(self.values, codes, strict=True)])
         self.answers = Answers(values, counts).take(values.max(axis=0) >= 0)
@@ -99,8 +100,10 @@ class RaschFamily(PatternFamily):
         self.check_design()
         cells = np.unravel_index(np.arange(self.table.size), self.table.shape)
         values = np.transpose([own[codes] for own, codes in zip(self.values, cells, strict=True)])
-        scores = values.sum(axis=1, keepdims=True) == np.arange(len(cells) + 1)
-        return SparseDesign(np.hstack([scores, values]))
+        passes = values == 1
+        scores = passes.sum(axis=1, keepdims=True) == np.arange(len(cells) + 1)
+        spare = (values == _SPARE).any(axis=1, keepdims=True)
+        return SparseDesign(np.hstack([scores, passes, spare] if spare.any() else [scores, passes]))
 
     @cached_property
     def scale(self) -> Mask:
@@ -122,6 +125,12 @@ class RaschFamily(PatternFamily):
         return Estimates.wald("Item difficulties", self.table.variables, difficulty, errors, level)
 
     def refit(self, table: Table) -> "RaschFamily":
+        if max(table.shape) > 2:  # the model says nothing of records at a spare level
+            rows = table.storage.listed()
+            spare = [
+                own[codes] == _SPARE for own, codes in zip(self.values, rows.codes, strict=True)
+            ]
+            table = table.with_counts(rows.take(~np.any(spare, axis=0)))
         return RaschFamily(table)
 
     def simulate(self, rng: np.random.Generator) -> Table:
@@ -129,16 +138,31 @@ class RaschFamily(PatternFamily):
             return super().simulate(rng)
         self.check_simulation()
         drawn = self.items.simulate(rng)
-        pairs = zip(self.values, drawn.values, strict=True)
-        codes = [np.where(row < 0, MISSING, row != own[0]).astype(np.int8) for own, row in pairs]
+        codes = [
+            np.array([(own == 0).argmax(), (own == 1).argmax(), MISSING], dtype=np.int16)[row]
+            for own, row in zip(self.values, drawn.values, strict=True)
+        ]
         return self.table.with_counts(Listed(np.array(codes), drawn.counts, self.table.shape))
 
     def p_value(self, power: float) -> PValue:
+        if max(self.table.shape) > 2:  # empty levels change no test, but can make a table large
+            return RaschFamily(without_spare_levels(self.table, self.table.variables)).p_value(
+                power
+            )
         if self.loglinear or self.df == 0:
             return super().p_value(power)
         if self.table.size > SMALL_TABLE:
             return PValue(None, "too sparse a table for G²; see Andersen's test")
         return self.bootstrap(power)
+
+
+def _item_values(table: Table, name: str) -> Integers:
+    """As `binary_values`, with `_SPARE` for the further levels of an item that no one uses."""
+    labels = table.levels[name]
+    used = table if len(labels) < 3 else without_spare_levels(table.margin(name), [name])
+    values = binary_values(used, name, "item", "choose the items with variables= or --variables")
+    by_label = dict(zip(used.levels[name], values, strict=False))
+    return np.array([*(by_label.get(label, _SPARE) for label in labels), MISSING], dtype=np.int8)
 
 
 def all_symmetric_functions(easiness: Floats) -> Floats:
@@ -160,14 +184,17 @@ class _ScoreProduct(Computed):
         return _ScoreProduct(logsumexp(windows + rest, axis=1), self._easiness[list(axes)], values)
 
     def at(self, codes: Integers) -> Floats:
-        passes = np.array([own[column] for own, column in zip(self._values, codes, strict=True)])
-        return np.exp(self._by_score[passes.sum(axis=0)] + self._easiness @ passes)
+        values = np.array([own[column] for own, column in zip(self._values, codes, strict=True)])
+        logs = self._by_score[(values == 1).sum(axis=0)] + self._easiness @ (values == 1)
+        return np.exp(logs) * (values != _SPARE).all(axis=0)
 
     def _all_counts(self) -> Floats:
         scores, logs = np.zeros(1, dtype=np.int8), np.zeros(1)
         for values, easiness in zip(self._values[::-1], self._easiness[::-1], strict=True):
-            scores = np.add.outer(values, scores).reshape(-1)
-            logs = np.add.outer(values * easiness, logs).reshape(-1)
+            scores = np.add.outer(values == 1, scores).reshape(-1)
+            logs = np.add.outer(
+                np.where(values == _SPARE, -np.inf, values * easiness), logs
+            ).reshape(-1)
         return np.exp(logs + self._by_score[scores]).reshape(self.shape)
 
     @cached_property

@@ -18,7 +18,7 @@ from multiway.results.estimate import Estimates
 from multiway.results.test import Test
 from multiway.solvers.latent.conditional_items import Answers, abilities
 from multiway.solvers.parallel import DEFAULT_SEED
-from multiway.tables.binary import binary_labels, without_spare_levels
+from multiway.tables.binary import binary_labels
 from multiway.tables.table import Table, check_table
 from multiway.text import Grid, number
 
@@ -42,7 +42,7 @@ def rasch(table: Table) -> "RaschFit":
         )
     if len(table.variables) < 2:
         raise InputError("the Rasch model needs at least two items")
-    family = RaschFamily(without_spare_levels(table, table.variables))
+    family = RaschFamily(table)
     if not family.items.rank:
         raise InputError(
             "no two items can be placed on one scale: wherever a person passes one item and "
