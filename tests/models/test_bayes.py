@@ -88,7 +88,7 @@ def test_smoothing_lowers_the_error_and_keeps_structural_zeros(method):
 
 @pytest.mark.parametrize(("size", "count"), [(3, 8), (4, 61), (5, 822)])
 def test_all_chordal_graphs_are_listed(size, count):
-    assert len(graph_posterior.all_graphs(size, lambda axes: 0.0)) == count
+    assert len(graph_posterior.all_graphs(size, lambda axes: 0.0)[0]) == count
 
 
 def test_model_probabilities_follow_the_marginal_likelihoods():

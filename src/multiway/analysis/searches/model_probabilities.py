@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
 
 from multiway.analysis.searches.decomposable_search import EdgeStep, search_decomposable
-from multiway.arrays import Axes
+from multiway.arrays import Axes, Floats, Mask
 from multiway.errors import InputError, ModelError
 from multiway.formula.model import Model
 from multiway.limits import check_limit
@@ -22,7 +22,7 @@ from multiway.results.search import Search
 from multiway.solvers.bayes import graph_posterior
 from multiway.solvers.bayes.chain_checks import convergence
 from multiway.solvers.bayes.dirichlet import HyperDirichlet, log_evidence
-from multiway.solvers.bayes.graph_posterior import Edge, Evidence, Graph
+from multiway.solvers.bayes.graph_posterior import Edge, Evidence
 from multiway.solvers.graphs import chordal
 from multiway.solvers.loglinear.hypergraph import peel
 from multiway.solvers.parallel import DEFAULT_SEED, replicate
@@ -135,36 +135,36 @@ def model_probabilities(
     check_limit("variables", size, MAX_GRAPH_VARIABLES, advice)
     evidence, notes, r_hat = _evidence(table, prior), [*table.notes, _prior_note(prior)], None
     if size <= _MOST_ENUMERATED:
-        graphs = graph_posterior.all_graphs(size, evidence)
+        graphs, chances = graph_posterior.all_graphs(size, evidence)
     else:
         best = search_by_evidence(table.complete(), prior).best.model
         start = chordal.edges_of(chordal.joined(map(table.axes, best.generators), size))
-        graphs, r_hat = _sampled(size, evidence, start, steps, seed)
+        graphs, chances, r_hat = _sampled(size, evidence, start, steps, seed)
         while samples is None and r_hat > _HIGHEST_R_HAT and 3 * steps <= _MOST_STEPS:
             steps *= 3
-            graphs, r_hat = _sampled(size, evidence, start, steps, seed)
+            graphs, chances, r_hat = _sampled(size, evidence, start, steps, seed)
         state = "" if r_hat <= _HIGHEST_R_HAT else ", so they disagree: ask for more samples"
         notes.append(f"{_CHAINS} chains of {steps:,} steps, seed {seed}; R-hat {r_hat:.2f}{state}")
 
-    def model_of(graph: Graph) -> Model:
-        cliques = chordal.triangulation(chordal.joined(graph, size), table.shape)
+    def model_of(graph: Mask) -> Model:
+        edges = compress(combinations(range(size), 2), graph)
+        cliques = chordal.triangulation(chordal.joined(edges, size), table.shape)
         return Model(tuple(tuple(names[axis] for axis in axes) for axes in cliques))
 
-    leading = sorted(graphs, key=lambda graph: -graphs[graph])[:_MODELS_KEPT]
-    shares = np.array([*graphs.values()]) @ graph_posterior.edge_indicators(graphs, size)
-    edges = dict(zip(combinations(names, 2), np.minimum(shares, 1).tolist(), strict=True))
-    return ModelProbabilities({model_of(g): graphs[g] for g in leading}, edges, r_hat, tuple(notes))
+    leading = np.argsort(-chances, kind="stable")[:_MODELS_KEPT]
+    models = {model_of(graphs[place]): float(chances[place]) for place in leading}
+    edges = dict(zip(combinations(names, 2), np.minimum(chances @ graphs, 1).tolist(), strict=True))
+    return ModelProbabilities(models, edges, r_hat, tuple(notes))
 
 
 def _sampled(
     size: int, evidence: Evidence, start: list[Edge], steps: int, seed: int
-) -> tuple[dict[Graph, float], float]:
-    """How often the chains visit each graph, and the worst R-hat of an edge."""
+) -> tuple[Mask, Floats, float]:
+    """The graphs that the chains visit, how often, and the worst R-hat of an edge."""
     chain = partial(graph_posterior.visit_graphs, size, evidence, start, steps)
-    visits = replicate(chain, _CHAINS, seed=seed, description="Sampling models")
-    joined = np.array([graph_posterior.edge_indicators(states, size) for states in visits])
-    shares = graph_posterior.shares([graph for states in visits for graph in states])
-    return shares, float(convergence(joined)[0].max())
+    visits = np.array(replicate(chain, _CHAINS, seed=seed, description="Sampling models"))
+    graphs, times = np.unique(np.concatenate(visits), axis=0, return_counts=True)
+    return graphs, times / times.sum(), float(convergence(visits.astype(float))[0].max())
 
 
 def _check(table: Table, prior: float) -> None:
@@ -184,7 +184,9 @@ def _evidence(table: Table, prior: float) -> Evidence:
     @cache
     def evidence(axes: Axes) -> float:
         cells, margin = math.prod(levels[axis] for axis in axes), rows.margin(axes)
-        counts = margin.dense() if math.prod(margin.shape) <= 2**16 else margin.distinct()[1]
-        return log_evidence(counts, prior / cells, cells)
+        counts = (
+            margin.dense().ravel() if math.prod(margin.shape) <= 2**16 else margin.distinct()[1]
+        )
+        return float(log_evidence(counts[counts > 0], prior / cells, cells))
 
     return evidence

@@ -1,6 +1,7 @@
 """What every Bayesian method asks of its input."""
 
 import math
+from numbers import Real
 
 from multiway.errors import InputError, UnsupportedError, check_seed, check_whole
 from multiway.tables.table import Table, check_table
@@ -21,7 +22,7 @@ def check_sample(table: Table, *, structural_zeros: bool = True) -> None:
 
 def check_positive(name: str, value: float) -> None:
     """Refuse a prior setting that is not a positive number."""
-    if not (isinstance(value, int | float) and 0 < value < math.inf):
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
         raise InputError(f"{name} must be a positive number, not {value!r}")
 
 

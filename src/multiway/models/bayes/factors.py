@@ -5,15 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from scipy.special import expit
 
-from multiway.arrays import Floats
 from multiway.errors import check_choice
 from multiway.inference.layout import lay_out
 from multiway.models.bayes.checks import check_positive, check_sample
 from multiway.results.base import Result, plain
-from multiway.solvers.bayes.dirichlet import log_rising
+from multiway.solvers.bayes.dirichlet import log_evidence
 from multiway.tables.table import Table
 from multiway.text import Summary, number
 
@@ -76,14 +74,10 @@ def bayes_factor(
     check_sample(layout.table, structural_zeros=False)
     strata = layout.strata
     _, rows, columns = strata.shape
-
-    def evidence(counts: Floats, each: float) -> float:
-        totals = log_rising(each * counts.shape[1], counts.sum(axis=1))
-        return float(np.sum(log_rising(each, counts)) - totals.sum())
-
     summed = margins == "summed"
-    log = evidence(strata.reshape(len(strata), -1), prior)
-    log -= evidence(strata.sum(axis=2), prior * columns if summed else prior)
-    log -= evidence(strata.sum(axis=1), prior * rows if summed else prior)
+    by_stratum = log_evidence(strata.reshape(len(strata), -1), prior)
+    by_stratum -= log_evidence(strata.sum(axis=2), prior * columns if summed else prior)
+    by_stratum -= log_evidence(strata.sum(axis=1), prior * rows if summed else prior)
+    log = float(by_stratum.sum())
     note = f"Dirichlet prior with {number(prior)} for each cell and {margins} margins"
     return BayesFactor(f"Bayes factor for association of {layout}", log, (*layout.notes, note))

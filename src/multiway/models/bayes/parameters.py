@@ -3,19 +3,21 @@
 from functools import partial
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from multiway.arrays import Floats
-from multiway.errors import ConvergenceError, InputError, UnsupportedError, check_level
+from multiway.errors import ConvergenceError, InputError, UnsupportedError, check_level, check_whole
 from multiway.limits import check_limit
 from multiway.models.bayes.checks import check_draws, check_positive, check_sample
 from multiway.models.loglinear import LoglinearFamily
 from multiway.results.draws import Draws
 from multiway.results.fit import Fit
 from multiway.solvers.bayes.hamiltonian import Density, LogDensity, sample
-from multiway.solvers.divergence import divergence_terms
+from multiway.solvers.blas import one_blas_thread
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.text import number
 
+MAX_CHAINS = 64
 MAX_SAMPLED_PARAMETERS = 500
 MAX_DESIGN_ENTRIES = 2**22
 """Cells times parameters."""
@@ -76,11 +78,12 @@ def sampled(
     """Check the user's options and run the chains."""
     check_draws(samples, seed)
     check_level(level)
-    if not isinstance(chains, int) or not 2 <= chains <= 64:
-        raise InputError(f"chains must be a whole number from 2 to 64, not {chains!r}")
+    check_whole("chains", chains, 2)
+    check_limit("chains", chains, MAX_CHAINS)
     check_limit("parameters to sample", len(density.start), MAX_SAMPLED_PARAMETERS)
     check_limit("draws times parameters", chains * samples * len(density.start), MAX_KEPT_VALUES)
-    return sample(density, chains, samples, np.random.default_rng(seed))
+    with one_blas_thread():
+        return sample(density, chains, samples, np.random.default_rng(seed))
 
 
 def checked(draws: Draws) -> Draws:
@@ -123,11 +126,20 @@ def _poisson_likelihood(family: LoglinearFamily, coding: str) -> tuple[Density, 
     contrasts = np.hstack([contrasts[:, span.columns], free])
     matrix = np.hstack([matrix, np.zeros((len(matrix), free.shape[1]))])
     start = np.linalg.lstsq(matrix, np.log(counts + counts.mean() / 100) - offset)[0]
-    return Density(names, start, partial(_poisson, matrix, offset, counts)), contrasts
+    rows = csr_array(matrix)
+    evaluate = partial(_poisson, rows, rows.T, offset, counts, matrix @ start)
+    return Density(names, start, evaluate), contrasts
 
 
 def _poisson(
-    matrix: Floats, offset: Floats, counts: Floats, points: Floats
+    rows: csr_array,
+    columns: csr_array,
+    offset: Floats,
+    counts: Floats,
+    start: Floats,
+    points: Floats,
 ) -> tuple[Floats, Floats]:
-    expected = np.exp(offset + points @ matrix.T)
-    return -divergence_terms(counts, expected, 0).sum(axis=1) / 2, (counts - expected) @ matrix
+    logs = np.ascontiguousarray((rows @ points.T).T)
+    excess = counts - np.exp(offset + logs)
+    # Measured from the logs at the start, the two sums stay small enough to keep their digits.
+    return (logs - start) @ counts + excess.sum(axis=1), (columns @ excess.T).T

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit, softmax
 
 from multiway.arrays import Floats
 from multiway.models.bayes.checks import check_positive, check_sample
@@ -17,7 +17,9 @@ from multiway.tables.table import Table
 from multiway.text import number
 
 _NODES = np.linspace(-8, 8, 81)
-_LOG_WEIGHTS = -(_NODES**2) / 2 - np.log(np.exp(-(_NODES**2) / 2).sum())
+_WEIGHTS = softmax(-(_NODES**2) / 2)
+_LOG_WEIGHTS = np.log(_WEIGHTS)
+_SHARPNESS = 4
 
 
 def population_draws(
@@ -51,7 +53,7 @@ def population_draws(
     model = _RaschPopulation(by_list, by_captures, prior_sd, heterogeneity_sd)
     seen = float(counts.sum())
     names = ["N", "sd", *(f"list[{name}]" for name in histories.table.variables)]
-    start = np.append(logit((by_list + 0.5) / (2 * seen + 1)), -1.0)
+    start = np.append(logit((by_list + 0.5) / (2 * seen + 1)), 1.0)
     points, divergences = sampled(Density(names[1:], start, model), chains, samples, level, seed)
 
     # Given the parameters the unseen are negative binomial: Poisson with a gamma mean.
@@ -59,7 +61,7 @@ def population_draws(
     caught = np.array([model.chance_seen(chain) for chain in points])
     means = rng.gamma(seen, (1 - caught) / caught)
     sizes = seen + np.where(means < 1e15, rng.poisson(np.minimum(means, 1e15)), means)
-    values = np.dstack([sizes, np.exp(points[..., -1]), points[..., :-1]])
+    values = np.dstack([sizes, _sd(points), points[..., :-1]])
     notes = [
         *data.notes,
         f"{number(seen)} seen; prior SD {number(prior_sd)} for the lists' effects and scale "
@@ -71,9 +73,14 @@ def population_draws(
     return checked(Draws(title, names, values, divergences, level, tuple(notes)))
 
 
+def _sd(points: Floats) -> Floats:
+    """Like an exponential near zero and linear beyond, where the logarithm would meet a wall."""
+    return np.logaddexp(0, points[..., -1]) / _SHARPNESS
+
+
 @dataclass(frozen=True)
 class _RaschPopulation:
-    """The log posterior of the lists' effects and log sd, with N summed out."""
+    """The log posterior of the lists' effects and of what gives `_sd`, with N summed out."""
 
     by_list: Floats
     by_captures: Floats
@@ -81,32 +88,35 @@ class _RaschPopulation:
     heterogeneity_sd: float
 
     def chance_seen(self, points: Floats) -> Floats:
-        return -np.expm1(self._missed(points)[1]) @ np.exp(_LOG_WEIGHTS)
+        return -np.expm1(self._missed(points, _sd(points))[1]) @ _WEIGHTS
 
-    def _missed(self, points: Floats) -> tuple[Floats, Floats]:
-        """Log odds by point, node and list; and the log chance that every list misses."""
-        odds = points[:, None, :-1] + np.exp(points[:, -1, None, None]) * _NODES[:, None]
-        return odds, -np.logaddexp(0, odds).sum(axis=2)
+    def _missed(self, points: Floats, sd: Floats) -> tuple[Floats, Floats]:
+        """The log chance of a miss by point, list and node; and that every list misses."""
+        each = -np.log1p(np.exp(points[:, :-1, None] + sd[:, None, None] * _NODES))
+        return each, each.sum(axis=1)
 
     def __call__(self, points: Floats) -> tuple[Floats, Floats]:
-        effects, sd, seen = points[:, :-1], np.exp(points[:, -1]), self.by_captures.sum()
-        odds, missed = self._missed(points)
-        captures = np.arange(len(self.by_captures))[:, None]
-        joint = (_LOG_WEIGHTS + missed)[:, None] + sd[:, None, None] * captures * _NODES
+        effects, sd, seen = points[:, :-1], _sd(points), self.by_captures.sum()
+        each, missed = self._missed(points, sd)
+        captures = np.arange(len(self.by_captures))
+        joint = (_LOG_WEIGHTS + missed)[:, None] + sd[:, None, None] * (captures[:, None] * _NODES)
         peaks = joint.max(axis=2)
         shares = np.exp(joint - peaks[..., None])
         totals = shares.sum(axis=2)
-        chance = -np.expm1(missed) @ np.exp(_LOG_WEIGHTS)
+        chance = -np.expm1(missed) @ _WEIGHTS
         values = effects @ self.by_list + (peaks + np.log(totals)) @ self.by_captures
         values -= seen * np.log(chance)
 
         # The people expected at each node: those seen, by their captures, and the unseen.
         people = shares * (self.by_captures / totals)[..., None]
-        everyone = people.sum(axis=1) + seen * np.exp(_LOG_WEIGHTS + missed) / chance[:, None]
-        expected = everyone[..., None] * expit(odds)
-        by_sd = ((people * captures).sum(axis=1) - expected.sum(axis=2)) @ _NODES * sd
+        everyone = people.sum(axis=1) + np.exp(missed) * _WEIGHTS * (seen / chance[:, None])
+        expected = everyone[:, None] * -np.expm1(each)
+        by_sd = (captures @ people - expected.sum(axis=1)) @ _NODES - sd / self.heterogeneity_sd**2
 
-        spread = (sd / self.heterogeneity_sd) ** 2
-        values += points[:, -1] - spread / 2 - (effects**2).sum(axis=1) / (2 * self.prior_sd**2)
-        by_effect = self.by_list - expected.sum(axis=1) - effects / self.prior_sd**2
-        return values, np.column_stack([by_effect, by_sd + 1 - spread])
+        slope = -np.expm1(-_SHARPNESS * sd)  # of sd by its parameter, times the sharpness
+        values += np.log(slope) - (sd / self.heterogeneity_sd) ** 2 / 2
+        values -= (effects**2).sum(axis=1) / (2 * self.prior_sd**2)
+        gradients = np.empty(points.shape)
+        gradients[:, :-1] = self.by_list - expected.sum(axis=2) - effects / self.prior_sd**2
+        gradients[:, -1] = by_sd * slope / _SHARPNESS + 1 - slope
+        return values, gradients

@@ -7,14 +7,18 @@ from multiway.arrays import Floats
 from multiway.solvers.margins import ratio
 
 
+def _ranks(values: Floats) -> Floats:
+    """Mean ranks. Importing `scipy.stats` for them would take longer than most sampling."""
+    _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return (ties.cumsum() - (ties - 1) / 2)[places]
+
+
 def convergence(draws: Floats) -> tuple[Floats, Floats]:
     """R-hat and the bulk effective size for each quantity; `draws` is chains by draws by those."""
-    from scipy.stats import rankdata
-
     half = draws.shape[1] // 2
     halves = np.concatenate([draws[:, :half], draws[:, -half:]])
     size = len(halves) * half
-    ranks = rankdata(halves.reshape(size, -1), axis=0).reshape(halves.shape)
+    ranks = np.apply_along_axis(_ranks, 0, halves.reshape(size, -1)).reshape(halves.shape)
     scores = ndtri((ranks - 3 / 8) / (size + 1 / 4))
 
     centred = scores - scores.mean(axis=1, keepdims=True)
@@ -31,4 +35,7 @@ def convergence(draws: Floats) -> tuple[Floats, Floats]:
     correlation[0] = 1
     pairs = correlation[0 : half - 1 : 2] + correlation[1:half:2]
     time = 2 * np.minimum.accumulate(np.maximum(pairs, 0), axis=0).sum(axis=0) - 1
+    # Half of the pair that ends the sequence steadies the estimate for chains that alternate.
+    last = np.take_along_axis(correlation, 2 * (pairs <= 0).argmax(axis=0)[None], axis=0)[0]
+    time += np.maximum(last, 0) * (pairs <= 0).any(axis=0)
     return r_hat, np.where(constant, size, size / np.maximum(time, 1 / np.log10(size)))

@@ -17,11 +17,13 @@ def log_rising(start: ArrayLike, steps: ArrayLike) -> Floats:
     return np.where(some, gammaln(steps) - betaln(start, steps), 0.0)
 
 
-def log_evidence(counts: Floats, prior: float, cells: float) -> float:
-    """The log chance of the records, with `prior` for each of `cells`; `counts` may omit zeros."""
-    return float(
-        log_rising(prior, counts[counts > 0]).sum() - log_rising(prior * cells, counts.sum())
-    )
+def log_evidence(counts: Floats, prior: float, cells: float | None = None) -> Floats:
+    """The log chance of the records along the last axis, with `prior` for each cell.
+
+    Give the number of `cells` if `counts` omits empty ones.
+    """
+    total = prior * (counts.shape[-1] if cells is None else cells)
+    return log_rising(prior, counts).sum(axis=-1) - log_rising(total, counts.sum(axis=-1))
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,13 @@ class HyperDirichlet:
     records: float
 
     def __call__(self, tables: EdgeTables) -> Floats:
-        def evidence(counts: Floats, cells: Floats) -> Floats:
+        # The four margins' terms for their totals are equal, and cancel.
+        def cell_terms(counts: Floats, cells: Floats) -> Floats:
             prior = (self.records / cells)[:, None]
             return log_rising(prior, counts.reshape(len(cells), -1)).sum(axis=1)
 
         counts, (strata, rows, columns) = tables.counts, tables.sizes.T
-        joined = evidence(counts, strata * rows * columns) + evidence(
-            counts.sum(axis=(2, 3)), strata
-        )
-        apart = evidence(counts.sum(axis=3), strata * rows)
-        return 2 * (joined - apart - evidence(counts.sum(axis=2), strata * columns))
+        joined = cell_terms(counts, strata * rows * columns)
+        joined += cell_terms(counts.sum(axis=(2, 3)), strata)
+        apart = cell_terms(counts.sum(axis=3), strata * rows)
+        return 2 * (joined - apart - cell_terms(counts.sum(axis=2), strata * columns))

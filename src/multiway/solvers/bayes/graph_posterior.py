@@ -1,17 +1,16 @@
 """The posterior over chordal graphs, when a graph's score is a sum over cliques and separators."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import combinations, pairwise
 from typing import TypeAlias
 
 import numpy as np
+from scipy.special import softmax
 
-from multiway.arrays import Axes, Floats
+from multiway.arrays import Axes, Floats, Mask
 from multiway.solvers.graphs import chordal
 
 Edge: TypeAlias = tuple[int, int]
-Graph: TypeAlias = frozenset[Edge]
 Evidence: TypeAlias = Callable[[Axes], float]
 """The log marginal likelihood of the margin of some sorted axes."""
 
@@ -35,19 +34,33 @@ def flip_gain(neighbours: chordal.Neighbours, edge: Edge, evidence: Evidence) ->
     return (-1 if present else 1) * (both + neither - first - second)
 
 
-def all_graphs(size: int, evidence: Evidence) -> dict[Graph, float]:
-    """Every chordal graph with its posterior probability; each can be built an edge at a time."""
-    logs: dict[Graph, float] = {frozenset(): 0.0}
-    waiting = list(logs)
-    for graph in waiting:
-        neighbours = chordal.joined(graph, size)
-        for edge in combinations(range(size), 2):
-            larger = graph | {edge}
-            if larger not in logs and (gain := flip_gain(neighbours, edge, evidence)) is not None:
-                logs[larger] = logs[graph] + gain
-                waiting.append(larger)
-    weights = np.exp(np.array([*logs.values()]) - max(logs.values()))
-    return dict(zip(logs, (weights / weights.sum()).tolist(), strict=True))
+def all_graphs(size: int, evidence: Evidence) -> tuple[Mask, Floats]:
+    """Every chordal graph, as a row that marks the pairs joined, and its posterior probability.
+
+    A graph is chordal if its vertices can be removed in turn, each while its neighbours form a
+    clique. Each removal gives one factor of the evidence. Sets and graphs are held as bits.
+    """
+    sets = np.arange(2**size)
+    ends = np.array([1 << a | 1 << b for a, b in combinations(range(size), 2)])
+    edges_within = (sets[:, None] & ends == ends) @ (1 << np.arange(len(ends)))
+    members = [tuple(v for v in range(size) if bits >> v & 1) for bits in range(2**size)]
+    by_set = np.array([*map(evidence, members)])
+    graphs = np.arange(2 ** len(ends))
+    neighbours = np.zeros((size, 1), dtype=np.uint8)
+    for pair, vertices in zip(ends, combinations(range(size), 2), strict=True):
+        joined = neighbours.copy()
+        for vertex in vertices:
+            joined[vertex] |= int(pair) ^ 1 << vertex
+        neighbours = np.hstack([neighbours, joined])
+    left, logs = np.full(len(graphs), sets[-1], dtype=np.uint8), np.zeros(len(graphs))
+    for vertex in [*range(size)] * size:
+        near = neighbours[vertex] & left
+        needed = edges_within[near]
+        goes = np.flatnonzero((left >> vertex & 1 == 1) & (graphs & needed == needed))
+        logs[goes] += by_set[near[goes] | 1 << vertex] - by_set[near[goes]]
+        left[goes] ^= 1 << vertex
+    joins = graphs[left == 0, None] >> np.arange(len(ends)) & 1 == 1
+    return joins, softmax(logs[left == 0])
 
 
 class _Walker:
@@ -86,29 +99,18 @@ class _Walker:
 
 def visit_graphs(
     size: int, evidence: Evidence, start: list[Edge], steps: int, rng: np.random.Generator
-) -> list[Graph]:
-    """Evenly spaced states of a chain, after a quarter as many steps of burn-in.
+) -> Mask:
+    """A chain's graphs at even intervals, as in `all_graphs`; a quarter more steps are burn-in.
 
     Good chordal graphs are often far apart, so hotter copies run beside it and trade places.
     """
     walkers = [_Walker(size, evidence, start) for _ in _TEMPERATURES]
-    states = []
+    pairs, states = [*combinations(range(size), 2)], []
     for _ in range(_SNAPSHOTS + _SNAPSHOTS // 4):
         for walker, temperature in zip(walkers, _TEMPERATURES, strict=True):
             walker.walk(max(steps // _SNAPSHOTS, 1), temperature, rng)
         for i, (cold, hot) in enumerate(pairwise(_TEMPERATURES)):
             if (1 / cold - 1 / hot) * (walkers[i + 1].log - walkers[i].log) > -rng.exponential():
                 walkers[i : i + 2] = walkers[i + 1], walkers[i]
-        states.append(frozenset(walkers[0].edges))
-    return states[-_SNAPSHOTS:]
-
-
-def edge_indicators(graphs: Iterable[Graph], size: int) -> Floats:
-    """Graphs by pairs of vertices: 1 where the pair is joined."""
-    pairs = list(combinations(range(size), 2))
-    return np.array([[pair in graph for pair in pairs] for graph in graphs], dtype=float)
-
-
-def shares(graphs: list[Graph]) -> dict[Graph, float]:
-    """How often each graph occurs."""
-    return {graph: count / len(graphs) for graph, count in Counter(graphs).items()}
+        states.append([pair in walkers[0].edges for pair in pairs])
+    return np.array(states[-_SNAPSHOTS:])

@@ -16,6 +16,7 @@ LogDensity: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 _ACCEPTANCE = 0.85
 _WARM_UP = (100, 200, 300, 150)  # the scale is estimated anew after each stage but the last
 _MOST_LEAPS = 64
+_LONGEST_STEP = 1.5
 _DIVERGENT = 1000  # an energy error that no stable trajectory has
 
 
@@ -40,9 +41,11 @@ def sample(
         # A start far down a steep wall would take the whole warm-up to return.
         fall = density.evaluate(mode[None])[0] - density.evaluate(points)[0]
         points[~(fall < 10 * len(mode))] = mode
-        walker = _Walker(density.evaluate, points, root, rng)
+        walker = _Walker(density.evaluate, points, mode, root, rng)
         for stage, length in enumerate(tracked(_WARM_UP, "Warming up"), start=1):
             path = np.array([walker.move(1 / math.sqrt(i + 10)) for i in range(length)])
+            if walker.step > _LONGEST_STEP * 0.8:  # the approximation needs no refining
+                break
             if stage < len(_WARM_UP):
                 walker.rescale(path[length // 4 :].reshape(-1, len(mode)))
         walker.divergences = 0
@@ -73,29 +76,43 @@ def _laplace(density: Density) -> tuple[Floats, Floats]:
 
 
 class _Walker:
-    """The chains' positions, with the step size and the scale that they share."""
+    """The chains' positions, with the step size and the normal approximation that they share."""
 
     def __init__(
-        self, evaluate: LogDensity, points: Floats, root: Floats, rng: np.random.Generator
+        self,
+        evaluate: LogDensity,
+        points: Floats,
+        centre: Floats,
+        root: Floats,
+        rng: np.random.Generator,
     ) -> None:
-        self._evaluate, self._points, self._root, self._rng = evaluate, points, root, rng
+        self._evaluate, self._points, self._rng = evaluate, points, rng
+        self._centre, self._root, self._whiten = centre, root, np.linalg.inv(root).T
         self._values, self._gradients = evaluate(points)
-        self._step = len(root) ** -0.25
+        self.step = len(root) ** -0.25
         self.divergences = 0
 
     def move(self, adaptation: float) -> Floats:
-        """One trajectory of random length, which is accepted or not for each chain."""
+        """One trajectory of random length, which is accepted or not for each chain.
+
+        Under the normal approximation the motion is an exact rotation, so only what the density
+        departs from it needs small steps (split Hamiltonian Monte Carlo).
+        """
         rng, root = self._rng, self._root
-        step = self._step * rng.uniform(0.5, 1)
+        step = self.step * rng.uniform(0.5, 1)
         leaps = min(math.ceil(rng.uniform(1, 2.5) / step), _MOST_LEAPS)
+        cos, sin = math.cos(step), math.sin(step)
         momenta = rng.standard_normal(self._points.shape)
         before = self._values - (momenta**2).sum(axis=1) / 2
-        points, values, gradients = self._points, self._values, self._gradients
+        places = (self._points - self._centre) @ self._whiten
+        push = step / 2 * (self._gradients @ root + places)
         for _ in range(leaps):
-            momenta = momenta + step / 2 * gradients @ root
-            points = points + step * momenta @ root.T
+            momenta = momenta + push
+            places, momenta = cos * places + sin * momenta, cos * momenta - sin * places
+            points = self._centre + places @ root.T
             values, gradients = self._evaluate(points)
-            momenta = momenta + step / 2 * gradients @ root
+            push = step / 2 * (gradients @ root + places)
+            momenta += push
         gain = values - (momenta**2).sum(axis=1) / 2 - before
         gain = np.where(np.isfinite(gain), gain, -np.inf)
         chances = np.exp(np.minimum(gain, 0))
@@ -103,13 +120,17 @@ class _Walker:
         self._points = np.where(taken[:, None], points, self._points)
         self._values = np.where(taken, values, self._values)
         self._gradients = np.where(taken[:, None], gradients, self._gradients)
-        self._step = min(self._step * math.exp(adaptation * (chances.mean() - _ACCEPTANCE)), 1.5)
+        if adaptation:
+            change = math.exp(adaptation * (chances.mean() - _ACCEPTANCE))
+            self.step = min(self.step * change, _LONGEST_STEP)
         self.divergences += int((gain < -_DIVERGENT).sum())
         return self._points
 
     def rescale(self, points: Floats) -> None:
-        """Blend the covariance of these points with the one in use."""
+        """Blend the mean and covariance of these points with those in use."""
         share = len(points) / (len(points) + 5 * len(self._root))
-        whitened = np.atleast_2d(np.cov(np.linalg.solve(self._root, points.T)))
+        whitened = np.atleast_2d(np.cov((points @ self._whiten).T))
         blend = share * whitened + (1 - share) * np.eye(len(whitened))
         self._root = self._root @ np.linalg.cholesky(blend)
+        self._whiten = np.linalg.inv(self._root).T
+        self._centre = share * points.mean(axis=0) + (1 - share) * self._centre
