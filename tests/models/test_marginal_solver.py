@@ -227,3 +227,22 @@ def test_margins_of_a_large_table_are_solved_as_the_same_matrix_would_be(n):
         mw.fit_marginal(table, k) for k in (c.homogeneity(*"ABCDEFG"), c.linear(rows))
     )
     assert (named.g2, named.df) == pytest.approx((spelled.g2, spelled.df))
+
+
+def test_a_narrow_branch_is_found():
+    """Most starts end at independence, with G² 42.54."""
+    counts = np.array([[0, 9, 0, 0], [0, 1, 8, 0], [1, 1, 0, 0], [0, 3, 2, 7]])
+    table = mw.Table(counts, dict.fromkeys("AB", range(4)))
+    fit = mw.fit_marginal(table, c.double_uniform("A", "B"))
+    p = fit.fitted.counts
+    assert fit.g2 < 36.08
+    assert np.ptp(log_odds_ratios(p, "local", "continuation"), axis=1).max() < 1e-8
+    assert np.ptp(log_odds_ratios(p, "continuation", "local"), axis=0).max() < 1e-8
+
+
+def test_a_few_records_among_billions_share_out_a_large_fitted_count():
+    counts = np.array([[[1e9, 3e9], [1, 3]], [[2, 0], [2e9, 1e9]]])
+    table = mw.Table(counts, dict.fromkeys("ABC", range(2)))
+    margin = np.kron(np.eye(4), [1, 1])
+    fit = mw.fit_marginal(table, c.generalized_loglinear([[1, -1, -1, 1]], margin))
+    assert fit.g2 == pytest.approx(mw.fit(table, "[A][B]").g2, rel=1e-10)

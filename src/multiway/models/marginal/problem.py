@@ -25,6 +25,8 @@ from multiway.text import in_words
 BRANCHING_STARTS = 8
 """Starts, by default, where the constraints may hold on several branches."""
 
+_MOST_STARTS = 48  # where those end apart
+_SEARCH_WORK = 4e7
 _SOLVED_TOGETHER = 100  # constraints; past this, strata are quicker one at a time
 
 
@@ -177,12 +179,15 @@ class Problem:
     def solve(self, counts: Floats, power: float = 0.0, starts: int | None = None) -> Optimum:
         """The best fit from all starts."""
         p, pieces, active = np.zeros(len(counts)), [], 0
+        fixed = starts or self.specification.starts or self.starts == 1
         starts = starts or self.starts
+        most = starts if fixed else int(np.clip(_SEARCH_WORK / self.cost, starts, _MOST_STARTS))
+        fewest = starts if counts[self.allowed].all() else min(2 * starts, most)  # zeros hide some
         for piece in self.pieces(starts) if power == 0 else [self.whole]:
             total = counts[piece.cells].sum()
             if not total:
                 continue
-            solution = self._best(piece, counts, power, starts)
+            solution = self._best(piece, counts, power, (fewest, most))
             p[piece.cells] = solution.probabilities * (total / counts.sum())
             positive = solution.probabilities > 0
             pairs = list(zip(piece.restrictions, solution.binding, strict=False))
@@ -218,7 +223,9 @@ class Problem:
                 return True
         return False
 
-    def _best(self, piece: Piece, all_counts: Floats, power: float, starts: int) -> Solution:
+    def _best(
+        self, piece: Piece, all_counts: Floats, power: float, starts: tuple[int, int]
+    ) -> Solution:
         counts = all_counts[piece.cells]
         span = self.span(self.allowed)
         everywhere = np.ones(len(counts), dtype=bool)
@@ -228,7 +235,7 @@ class Problem:
         near = None if self.near is None else self.near[piece.cells] / self.near[piece.cells].sum()
         entangled = any(constraint.entangled for constraint in self.specification.constraints)
         search = Search(counts, restrictions, power, span, self.specification.seed)
-        best = search.best(starts, near, bold=bool(counts.all()) or not entangled)
+        best = search.best(*starts, near, bold=bool(counts.all()) or not entangled)
         if best is None:
             raise ConvergenceError(f"the fit of {self.specification} did not converge")
         return best

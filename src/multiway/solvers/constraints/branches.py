@@ -1,12 +1,12 @@
 """The search for the best of the branches on which some constraints hold."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import cycle, islice
 
 import numpy as np
+from scipy.special import softmax
 
 from multiway.arrays import Floats
 from multiway.errors import ConvergenceError
@@ -15,8 +15,14 @@ from multiway.solvers.constraints.restrictions import Restriction
 from multiway.solvers.designs.design import Span
 from multiway.solvers.divergence import divergence
 
-_RESCUE_STARTS = 3
-_FIRM = 1e-6  # a softness that keeps to the branch nearest the start
+_RESCUE_STARTS = 4
+_MOST_FAILURES = 6  # each takes as long as twenty successes
+_SAME = 1e-4  # ends whose divergences differ by less are on one branch
+_PERFECT = 1e-9
+
+# Softnesses. A firm start keeps to the nearest branch, but from afar it is drawn to a singular one.
+_FIRM = 1e-6
+_YIELDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -29,20 +35,31 @@ class Search:
     span: Span | None
     seed: int
 
-    def best(self, starts: int, near: Floats | None, *, bold: bool) -> Solution | None:
-        """The best end, or None if every start fails."""
+    def best(self, fewest: int, most: int, near: Floats | None, *, bold: bool) -> Solution | None:
+        """The best end, or None if every start fails.
+
+        Args:
+            fewest: the starts to try while all end alike; otherwise there are `most`.
+            near: probabilities that meet the restrictions. If they lead anywhere, that is all.
+            bold: whether the first start may stray far from the restrictions.
+        """
         if near is not None and (found := self._descend(near, _FIRM, careful=False)):
             return found
-        best, least, counts = None, math.inf, self.counts
-        origins = islice(self._origins(), int(not bold), max(starts, _RESCUE_STARTS) + 1)
+        best, counts = None, self.counts
+        values: list[float] = []
+        origins = islice(self._origins(), not bold, max(most, _RESCUE_STARTS) + (not bold))
         for tried, (start, softness) in enumerate(origins, start=1):
             careful = tried == 1 + bold or (best is None and tried > 1)
             if found := self._descend(start, softness, careful=careful):
                 value = divergence(counts, found.probabilities * counts.sum(), self.power)
-                if best is None or value < least - 1e-7 * (1 + least):
-                    best, least = found, value
-            if best is not None and (tried >= starts or least < 1e-9):
-                break
+                if best is None or value + 1e-7 * (1 + value) < min(values):
+                    best = found
+                values.append(value)
+            if values:
+                alike = len(values) == tried and np.ptp(values) < _SAME * (1 + min(values) / 100)
+                weary = tried >= fewest and tried - len(values) >= _MOST_FAILURES
+                if tried >= (fewest if alike else most) or weary or min(values) < _PERFECT:
+                    break
         return best
 
     def _descend(self, start: Floats | None, softness: float, *, careful: bool) -> Solution | None:
@@ -60,15 +77,16 @@ class Search:
 
     def _origins(self) -> Iterator[tuple[Floats | None, float]]:
         """Starts with their softness: from the data, from the even table, then at random."""
-        size, span = len(self.counts), self.span
+        counts, span, size = self.counts, self.span, len(self.counts)
         yield None, 1.0
         yield np.full(size, 1 / size), _FIRM
-        if span is None:
-            yield None, _FIRM
         rng = np.random.default_rng(self.seed)
-        while True:
-            logs = rng.normal(size=size)
-            if span is not None:
-                logs = span.design.apply(rng.normal(size=span.design.n_parameters))[span.cells]
-                logs /= max(logs.std(), 1)
-            yield np.exp(logs) / np.exp(logs).sum(), _FIRM
+        while span is not None:
+            logs = span.design.apply(rng.normal(size=span.design.n_parameters))[span.cells]
+            yield softmax(logs / max(logs.std(), 1)), _FIRM
+        yield None, _FIRM
+        yield None, _YIELDING
+        raised = np.log(counts + counts.mean() / 10)
+        for softness in cycle(_YIELDING / np.array([1, 10, 100])):
+            yield softmax(raised + 2 * rng.normal(size=size)), softness
+            yield softmax(2 * rng.normal(size=size)), softness

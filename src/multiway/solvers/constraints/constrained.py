@@ -24,6 +24,7 @@ _WORTH_THREADS = 1_000  # constraints
 _LEAST_SOFTNESS = 1e-13
 _SINGULAR_SOFTNESS = 1e-24
 _DAMPING = 1e-5  # holds the fit still along a ridge, where only the barrier would move it
+_LEAST_DAMPING = 1e-13
 _UNDERFLOW = 1e-140
 _MOST_STUCK = 12
 _USUAL_STRAIN = 30
@@ -193,9 +194,9 @@ class _Path:
 
     def _settle(self, barrier: float, tolerance: float) -> None:
         """Take Newton steps until the barrier is down to `barrier` and nothing moves."""
-        stuck, worst = 0, self._worst()
+        stuck, worst, error = 0, self._worst(), np.inf
         for _ in range(_MOST_STEPS):
-            stride, error = self._step()
+            promised, (stride, error) = error, self._step()
             before, worst = worst, self._worst()
             # At a singular point of the constraints the multipliers grow without bound, and the
             # objective is known only as well as their product with the violation.
@@ -207,6 +208,9 @@ class _Path:
                 if error <= tolerance + rounding and not strained:
                     return
                 tolerance = max(tolerance, min(1.2 * tolerance, self.noise))
+                if stride == 1 and strain < _USUAL_STRAIN and promised / 2 < error < promised:
+                    # A crawl: the damping outweighs a few records among billions.
+                    self.damping = max(self.damping / 10, _LEAST_DAMPING)
             elif self.barrier == barrier and error <= self.noise:
                 self.damping = min(2 * self.damping, 1e3 * _DAMPING)
             if self.x[: self.cells].min() <= _UNDERFLOW:
@@ -250,7 +254,8 @@ class _Path:
         softness, precise = self.softness * self.variances, self.softness < _LEAST_SOFTNESS
         projection = Projection(jacobian, weights, softness, self.span, precise=precise)
         if uphill:
-            step, change = newton_step(projection, gradient, self.violation, excess)
+            flat = min(self.damping, _DAMPING) / 10
+            step, change = newton_step(projection, gradient, self.violation, excess, flat)
         else:
             step, change = projection.solve(np.zeros(len(x)), self.violation)
         stride, error = self._search(projection, step, change, gradient)

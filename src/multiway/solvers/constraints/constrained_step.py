@@ -97,10 +97,12 @@ def newton_step(
     gradient: Floats,
     violation: Floats,
     excess: Callable[[Floats], Floats] | None,
+    flat: float,
 ) -> tuple[Floats, Floats]:
     """The step and the change in the multipliers, where the Hessian is the weights plus `excess`.
 
-    Conjugate gradients stop early far from the solution, and where the curvature is negative.
+    Conjugate gradients stop early far from the solution, and where the curvature is no more than
+    `flat` times that of the weights.
     """
     if excess is None:
         return projection.solve(gradient, violation)
@@ -116,7 +118,7 @@ def newton_step(
         extra = excess(direction)
         plain = projection.length(direction, drift)
         curvature = plain + direction @ extra
-        if curvature <= 1e-6 * plain:
+        if curvature <= flat * plain:
             return (step + descent if turn == 0 else step), change + pull
         stride = size / curvature
         step, change = step + stride * direction, change + stride * drift
