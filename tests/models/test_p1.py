@@ -132,3 +132,22 @@ def test_the_test_of_fit_finds_cliques_until_blocks_explain_them():
 def test_bad_input_is_named(given, options, message):
     with pytest.raises(mw.MultiwayError, match=message):
         mw.p1(given, **options)
+
+
+def test_nodes_are_matched_as_they_read_in_any_form():
+    ties = np.random.default_rng(0).random((8, 8)) < 0.4
+    pairs = pd.DataFrame(np.argwhere(ties)).astype({1: float})
+    adjacency = pd.DataFrame(ties, [*"abcdefgh"], [*"abcdefgh"])
+    assert mw.p1(pairs).g2 == pytest.approx(mw.p1(ties).g2) == mw.p1(adjacency).g2
+    for nodes in (3, "ab", [None]):
+        with pytest.raises(mw.InputError, match="name"):
+            mw.p1(ties, nodes=nodes)
+
+
+def test_conjugate_gradients_give_the_fit_that_a_factor_does(monkeypatch):
+    ties = np.random.default_rng(1).random((40, 40)) < 0.06
+    factored = mw.p1(ties)
+    monkeypatch.setattr("multiway.solvers.latent.dyads._MOST_FACTORED", 0)
+    fit = mw.p1(ties)
+    assert fit.df == factored.df
+    assert fit.sending.estimate == pytest.approx(factored.sending.estimate, abs=1e-6, nan_ok=True)

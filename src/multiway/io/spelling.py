@@ -27,7 +27,7 @@ def label_of(value: Any) -> str | None:
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
         return unguarded(unicodedata.normalize("NFC", value).strip(PADDING)) or None
-    if value is None or value != value:
+    if value is None or type(value).__name__ == "NAType" or value != value:
         return None
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))

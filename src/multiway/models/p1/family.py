@@ -14,6 +14,7 @@ from multiway.results.estimate import Estimates
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
 from multiway.solvers.designs.design import Design
+from multiway.solvers.estimable import undetermined
 from multiway.solvers.fibres.rewiring import (
     exchangeable_graphs,
     steps_between_graphs,
@@ -23,7 +24,7 @@ from multiway.solvers.latent.dyads import BOTH, NONE, ONE, DyadFit, DyadModel
 from multiway.tables.storage import Dense
 from multiway.tables.table import Table
 
-_ESTIMABLE = 1e-6
+_ALIKE = 1e-6
 _MOST_GRAPHS = 999
 
 
@@ -100,7 +101,7 @@ class P1Family(ModelFamily):
     def _effects(self) -> tuple[Floats, Floats]:
         """Density, then the parameters with the node effects centred; and their errors."""
         solution, nodes = self.solution, len(self.nodes)
-        null, covariance = solution.null_space, solution.covariance()
+        null = solution.null_space
         means = np.zeros((2, self.model.size))
         for mean, part in zip(means, (slice(nodes), slice(nodes, 2 * nodes)), strict=True):
             mean[part] = _largest_comparable(null[part], solution.signs[part] == 0)
@@ -112,8 +113,8 @@ class P1Family(ModelFamily):
             return np.concatenate([centres.sum(axis=0, keepdims=True), centred])
 
         values = contrast(solution.parameters)
-        errors = np.sqrt(np.maximum(contrast(contrast(covariance).T).diagonal(), 0))
-        lost = np.abs(contrast(null)).max(axis=1, initial=0) > _ESTIMABLE
+        lost = undetermined(contrast(np.eye(self.model.size)), null)
+        errors = np.sqrt(np.maximum(contrast(contrast(solution.covariance()).T).diagonal(), 0))
         lost[0] |= not means.any(axis=1).all()
         signs = np.append(0, solution.signs)
         if self.model.reciprocity and not solution.face[ONE].any():
@@ -193,6 +194,6 @@ def _largest_comparable(null_rows: Floats, candidates: Mask) -> Floats:
     if not candidates.any():
         return np.zeros(len(candidates))
     signature = null_rows @ np.cos(np.arange(null_rows.shape[1]) ** 2)
-    alike = (np.abs(signature[:, None] - signature) < _ESTIMABLE) & candidates
+    alike = (np.abs(signature[:, None] - signature) < _ALIKE) & candidates
     members = alike[alike.sum(axis=1).argmax()]
     return members / members.sum()

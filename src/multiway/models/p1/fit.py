@@ -37,7 +37,7 @@ def p1(
 
     Args:
         network: a networkx digraph, pairs of sender and receiver, a frame of two such columns,
-            a two-way `Table` of them, or a square adjacency array.
+            a two-way `Table` of them, or a square adjacency array or frame.
         nodes: nodes to include although they may have no tie.
         reciprocity: whether a tie makes its return more or less likely.
         blocks: each node's block, or the name of the graph's node attribute that holds it.
@@ -45,6 +45,8 @@ def p1(
             to each, against the first in alphabetical order.
     """
     check_choice("block effect", block_effects, ("same", "pairs"))
+    if isinstance(nodes, str) or not isinstance(nodes, Iterable):
+        raise InputError(f"nodes must be a list of the nodes' names, not {nodes!r}")
     if isinstance(blocks, str) and hasattr(network, "is_directed"):
         blocks = dict(network.nodes(data=blocks))
     if blocks is not None and not hasattr(blocks, "items"):

@@ -8,6 +8,7 @@ import numpy as np
 
 from multiway.arrays import Integers, Mask
 from multiway.errors import InputError, UnsupportedError, listing
+from multiway.io.spelling import label_of
 from multiway.limits import check_limit
 from multiway.tables.table import Table
 from multiway.tables.validation import check_distinct
@@ -27,10 +28,12 @@ class Network:
 
     @classmethod
     def of(cls, given: Any, more_nodes: Iterable[object] = ()) -> "Network":
-        """From a digraph, pairs, a frame of two columns, an adjacency array or a two-way table."""
+        """From a digraph, pairs, a frame of two columns, an adjacency matrix or a two-way table."""
         nodes, pairs, notes = _nodes_and_pairs(given)
         ends = (node for pair in pairs for node in pair)
-        places = {n: i for i, n in enumerate(dict.fromkeys([*nodes, *map(str, more_nodes), *ends]))}
+        places = {
+            n: i for i, n in enumerate(dict.fromkeys([*nodes, *map(_name, more_nodes), *ends]))
+        }
         check_limit("nodes", len(places), MAX_NODES)
         ties = np.zeros((len(places), len(places)), dtype=bool)
         ties[[places[a] for a, _ in pairs], [places[b] for _, b in pairs]] = True
@@ -45,7 +48,7 @@ class Network:
 
     def block_effects(self, blocks: Mapping[Any, Any], kind: str) -> tuple[Integers, list[str]]:
         """Each tie's effect, from 1 with 0 for none, and the effects' names."""
-        members = {str(node): str(block) for node, block in blocks.items() if _is_known(block)}
+        members = {_name(node): name for node, block in blocks.items() if (name := label_of(block))}
         if lacking := [node for node in self.nodes if node not in members]:
             raise InputError(f"no block is given for {listing(lacking, 6)}")
         labels, codes = np.unique([members[node] for node in self.nodes], return_inverse=True)
@@ -64,25 +67,33 @@ def _nodes_and_pairs(given: Any) -> tuple[list[str], list[tuple[str, str]], list
     if hasattr(given, "is_directed"):
         if not given.is_directed():
             raise InputError("the p1 model is for a directed network, and this graph is undirected")
-        nodes = [str(node) for node in given]
+        nodes = [_name(node) for node in given]
         check_distinct("node", nodes)
-        return nodes, [(str(a), str(b)) for a, b in given.edges()], []
+        return nodes, [(_name(a), _name(b)) for a, b in given.edges()], []
     if isinstance(given, np.ndarray) and given.ndim == 2 and len(given) == given.shape[1] > 2:
         given = Table(given, dict.fromkeys(("from", "to"), range(len(given))))
+    names = [*getattr(given, "columns", ())]
+    if len(names) > 2 and names == [*getattr(given, "index", ())]:
+        given = Table(given.to_numpy(), dict.fromkeys(("from", "to"), names))
     if isinstance(given, Table):
         return _from_table(given)
     if hasattr(given, "columns"):
         if len(given.columns) != 2:
-            raise InputError("a frame of ties must have two columns, the sender and the receiver")
+            raise InputError(
+                "a frame of ties has two columns, the sender and the receiver, or else the same "
+                "nodes as its rows and its columns"
+            )
         given = zip(*(given[column].to_list() for column in given.columns), strict=True)
     if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
         raise InputError(f"expected a directed graph or pairs of nodes, not {type(given).__name__}")
     pairs = []
     for pair in given:
-        ends = [] if isinstance(pair, str) or not isinstance(pair, Iterable) else list(pair)
-        if len(ends) != 2 or not all(map(_is_known, ends)):
-            raise InputError(f"a tie is a sender and a receiver, not {pair!r}")
-        pairs.append((str(ends[0]), str(ends[1])))
+        is_pair = isinstance(pair, Iterable) and not isinstance(pair, str)
+        match [*map(label_of, pair)] if is_pair else None:
+            case [str(sender), str(receiver)]:
+                pairs.append((sender, receiver))
+            case _:
+                raise InputError(f"a tie is a sender and a receiver, not {pair!r}")
     return [], pairs, []
 
 
@@ -105,5 +116,8 @@ def _from_table(table: Table) -> tuple[list[str], list[tuple[str, str]], list[st
     return [*senders, *receivers], [(senders[a], receivers[b]) for a, b in codes.T.tolist()], notes
 
 
-def _is_known(value: object) -> bool:
-    return value is not None and str(value) not in ("", "<NA>") and value == value
+def _name(node: object) -> str:
+    """The node's label, so that 7 in one column and 7.0 in another are one node."""
+    if (label := label_of(node)) is None:
+        raise InputError(f"a node needs a name, not {node!r}")
+    return label

@@ -10,6 +10,7 @@ import numpy as np
 
 from multiway.arrays import Axes, Floats, Integers, Mask
 from multiway.errors import InputError, UnsupportedError
+from multiway.io.spelling import label_of
 from multiway.limits import check_array, check_limit
 from multiway.solvers.margins import spread_margin
 from multiway.tables.binary import binary_labels, binary_values, truth, without_spare_levels
@@ -33,7 +34,7 @@ def tabulate_lists(lists: Mapping[str, Iterable[Hashable]]) -> Table:
     for bit, (name, ids) in enumerate(reversed([*lists.items()])):
         if isinstance(ids, str) or not isinstance(ids, Iterable):
             raise InputError(f"the list {name} must hold ids, and is {ids!r}")
-        keys = [key for key in map(_id_text, ids) if key]
+        keys = [key for key in map(label_of, ids) if key]
         distinct = set(keys)
         histories.update(dict.fromkeys(distinct, 1 << bit))
         if len(distinct) < len(keys):
@@ -41,12 +42,6 @@ def tabulate_lists(lists: Mapping[str, Iterable[Hashable]]) -> Table:
     cells = np.fromiter(histories.values(), int)
     counts = np.bincount(cells, minlength=2 ** len(lists)).astype(float)
     return Table.from_storage(Dense(counts.reshape((2,) * len(lists))), levels, notes=notes[::-1])
-
-
-def _id_text(value: Hashable) -> str:
-    if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
-    return "" if value is None or type(value).__name__ == "NAType" else str(value).strip()
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from multiway.arrays import Floats, Integers, Mask
-from multiway.solvers.jit import compiled
+from multiway.solvers.jit import compiled, inner
 
 _STEPS_PER_TIE = 10
 _FEWEST_STEPS, _MOST_STEPS = 1_000, 200_000
@@ -48,6 +48,15 @@ def transitive_triples(graph: Mask) -> int:
     return total
 
 
+@inner
+def _place(moves: Integers, count: int, more: tuple[tuple[int, int, int], ...]) -> int:
+    """Add moves entry by entry: assigning whole rows takes seconds to compile."""
+    for move in more:
+        moves[count, 0], moves[count, 1], moves[count, 2] = move
+        count += 1
+    return count
+
+
 @compiled
 def _walk(
     graph: Mask,
@@ -65,16 +74,16 @@ def _walk(
         if kind < 1:  # three ties pass their receivers round
             third = int(kind * len(edges))
             e, f = edges[third, 0], edges[third, 1]
-            moves[0], moves[1], moves[2], count = (a, b, d), (c, d, f), (e, f, b), 3
+            count = _place(moves, 0, ((a, b, d), (c, d, f), (e, f, b)))
         elif kind < 1.5:  # a cycle of three ties turns round
             c = int(noise[step, 1] * len(graph))
             if not (graph[b, c] and graph[c, a]):
                 continue
-            moves[0], moves[1], moves[2], count = (a, b, c), (b, c, a), (c, a, b), 3
+            count = _place(moves, 0, ((a, b, c), (b, c, a), (c, a, b)))
         else:  # two ties trade receivers, or two mutual pairs trade partners
-            moves[0], moves[1], count = (a, b, d), (c, d, b), 2
+            count = _place(moves, 0, ((a, b, d), (c, d, b)))
             if keep_mutual and graph[b, a] and graph[d, c] and not (graph[d, a] or graph[b, c]):
-                moves[2], moves[3], count = (b, a, c), (d, c, a), 4
+                count = _place(moves, count, ((b, a, c), (d, c, a)))
         valid = True
         for i in range(count):
             valid &= moves[i, 0] != moves[i, 2] and not graph[moves[i, 0], moves[i, 2]]

@@ -17,6 +17,7 @@ from multiway.solvers.newton import maximise
 NONE, ONE, BOTH = range(3)
 
 _VANISHING = 1e-6
+_MOST_FACTORED = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,8 +146,7 @@ class DyadFit:
         score = self._totals - model.collect(chances[ONE] + chances[BOTH], chances[BOTH])
         step = np.zeros(len(score))
         if len(free):
-            information = model.information(chances)[np.ix_(free, free)]
-            step[free] = Cholesky(information, 1e-15).solve(score[free])
+            step[free] = _solve(model.information(chances)[np.ix_(free, free)], score[free])
         return step, float(score @ step)
 
     def _first_guess(self) -> Floats:
@@ -175,3 +175,16 @@ class DyadFit:
             face[BOTH if sign < 0 else NONE] &= ~(forced | forced.T | returns)
             face[ONE] &= ~(forced if sign < 0 else forced.T | returns)
         return bool(signs.any())
+
+
+def _solve(information: Floats, score: Floats) -> Floats:
+    """In a large network the diagonal dominates, and a few conjugate gradients beat a factor."""
+    if len(score) > _MOST_FACTORED and information.diagonal().min() > 0:
+        from scipy.sparse import diags_array
+        from scipy.sparse.linalg import cg
+
+        scaling = diags_array(1 / information.diagonal())
+        step, unfinished = cg(information, score, rtol=1e-9, maxiter=60, M=scaling)
+        if not unfinished:
+            return np.asarray(step)
+    return Cholesky(information, 1e-15).solve(score)
