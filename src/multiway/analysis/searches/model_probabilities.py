@@ -19,10 +19,9 @@ from multiway.models.fitting import as_model
 from multiway.results.base import Result, plain
 from multiway.results.notes import occupied_levels
 from multiway.results.search import Search
-from multiway.solvers.bayes import graph_posterior
 from multiway.solvers.bayes.chain_checks import convergence
 from multiway.solvers.bayes.dirichlet import HyperDirichlet, log_evidence
-from multiway.solvers.bayes.graph_posterior import Edge, Evidence
+from multiway.solvers.bayes.graph_posterior import Edge, Evidence, all_graphs
 from multiway.solvers.graphs import chordal
 from multiway.solvers.loglinear.hypergraph import peel
 from multiway.solvers.parallel import DEFAULT_SEED, replicate
@@ -31,11 +30,12 @@ from multiway.tables.table import Table
 from multiway.text import Grid, Summary, number
 
 MAX_GRAPH_VARIABLES = 20
+MAX_STEPS = 10**8
 
 _MOST_ENUMERATED = 6
 _CHAINS = 4
 _STEPS_PER_PAIR = 400
-_MOST_STEPS = 150_000
+_MOST_STEPS = 10**6
 _HIGHEST_R_HAT = 1.05
 _MODELS_KEPT = 100
 _MODELS_SHOWN = 8
@@ -131,11 +131,12 @@ def model_probabilities(
         raise InputError("model probabilities need at least two variables")
     steps = _STEPS_PER_PAIR * math.comb(size, 2) if samples is None else samples
     check_draws(steps, seed)
+    check_limit("steps", steps, MAX_STEPS)
     advice = "search(criterion='bayes') has no such limit"
     check_limit("variables", size, MAX_GRAPH_VARIABLES, advice)
     evidence, notes, r_hat = _evidence(table, prior), [*table.notes, _prior_note(prior)], None
     if size <= _MOST_ENUMERATED:
-        graphs, chances = graph_posterior.all_graphs(size, evidence)
+        graphs, chances = all_graphs(size, evidence)
     else:
         best = search_by_evidence(table.complete(), prior).best.model
         start = chordal.edges_of(chordal.joined(map(table.axes, best.generators), size))
@@ -161,7 +162,9 @@ def _sampled(
     size: int, evidence: Evidence, start: list[Edge], steps: int, seed: int
 ) -> tuple[Mask, Floats, float]:
     """The graphs that the chains visit, how often, and the worst R-hat of an edge."""
-    chain = partial(graph_posterior.visit_graphs, size, evidence, start, steps)
+    from multiway.solvers.bayes.graph_walk import visit_graphs
+
+    chain = partial(visit_graphs, size, evidence, start, steps)
     visits = np.array(replicate(chain, _CHAINS, seed=seed, description="Sampling models"))
     graphs, times = np.unique(np.concatenate(visits), axis=0, return_counts=True)
     return graphs, times / times.sum(), float(convergence(visits.astype(float))[0].max())
