@@ -4,6 +4,9 @@ A cell's log expected count is its offset plus a sum of monomials, each a coeffi
 parameters. The last parameter is fixed at 1 and pads the shorter monomials. `starts`,
 `coefficients` and `factors` hold the monomials cell by cell, like a compressed sparse row matrix.
 Indices are unsigned, which spares a test for a negative one and lets loops be vectorised.
+
+A search takes thousands of steps on small, mostly empty matrices. Calls to NumPy or LAPACK would
+cost more than the arithmetic, so the deviance and the factorisation are loops here too.
 """
 
 from typing import TypeAlias

@@ -1,8 +1,9 @@
 """The search for the best optimum of a log-multiplicative model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count, pairwise
+from itertools import count, islice, pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,7 +25,10 @@ _SAME = 1e-4
 _SPARE_WORK = 2.5e7
 _SEARCH_WORK = 4e9
 _MOST_STARTS = 300
-_WORTH_THREADS = 3e7
+_WORTH_THREADS = 5e6
+_BATCH = 12  # starts screened side by side, on any number of cores
+
+Item = TypeVar("Item")
 
 
 def best_optimum(model: Polynomial, counts: Floats, linear_start: Floats) -> Descent:
@@ -37,13 +41,18 @@ def best_optimum(model: Polynomial, counts: Floats, linear_start: Floats) -> Des
     affordable = int(_SEARCH_WORK / (model.step_cost * _SCREENING_STEPS))
     least = int(np.clip(_SPARE_WORK / (model.step_cost * 10), *_agreeing_starts(counts)))
     ends: list[Descent] = []
-    for start in starts.sequence(ends):
-        ends.append(model.descend(counts, start, _SCREENING_STEPS, rough=True))
-        optima = len(_distinct(ends))
-        wanted = 0 if optima == 1 else np.clip(affordable, 12, min(_MOST_STARTS, 30 * optima))
-        if len(ends) >= max(least, wanted):
-            break
+    sequence, wanted = starts.sequence(ends), least
+    screen = partial(model.descend, counts, max_steps=_SCREENING_STEPS, rough=True)
+    while len(ends) < wanted:
+        batch = list(islice(sequence, min(wanted - len(ends), _BATCH) if ends else 2))
+        ends += _mapped(screen, batch, model.step_cost * _SCREENING_STEPS)
+        if (optima := len(_distinct(ends))) > 1:
+            wanted = max(least, int(np.clip(affordable, 12, min(_MOST_STARTS, 30 * optima))))
     return _finish(model, counts, ends)
+
+
+def _mapped(work: Callable[[Item], Descent], items: list[Item], cost: float) -> list[Descent]:
+    return in_threads(work, items) if cost > _WORTH_THREADS else list(map(work, items))
 
 
 def _agreeing_starts(counts: Floats) -> tuple[int, int]:
@@ -75,8 +84,7 @@ def _finish(model: Polynomial, counts: Floats, ends: list[Descent]) -> Descent:
     for share, kept in ((0.03, 6 * _FINALISTS), (0.2, _FINALISTS), (1, 2)):
         length = int(share * steps)
         follow = partial(_followed, model, counts, length)
-        spread = in_threads if length * model.step_cost > _WORTH_THREADS else map
-        field = sorted(spread(follow, field[:kept]), key=_deviance)
+        field = sorted(_mapped(follow, field[:kept], length * model.step_cost), key=_deviance)
     return _finite(field[0])
 
 
