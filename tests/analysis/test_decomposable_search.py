@@ -206,3 +206,12 @@ def test_true_edges_are_stable_on_any_number_of_workers(known):
         assert (share > 0.8) == (frozenset(pair) in truth)
     with ThreadPoolExecutor(2) as pool:
         assert edge_stability(table, samples=8, executor=pool).to_dict() == stability.to_dict()
+
+
+@pytest.mark.parametrize("decomposable", [True, False])
+def test_proportions_and_tables_without_a_complete_record_are_not_searched(decomposable):
+    with pytest.raises(mw.InputError, match="not proportions"):
+        mw.search(mw.datasets.berkeley().proportions(), decomposable=decomposable)
+    gaps = mw.tabulate(pd.DataFrame({"A": ["a", "b", None, None], "B": [None, None, "x", "y"]}))
+    with pytest.raises(mw.InputError, match="no record is complete"):
+        mw.search(gaps, decomposable=decomposable)

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from multiway.analysis.searches.stepwise import penalty_of
 from multiway.arrays import Axes
-from multiway.errors import InputError, ModelError, check_choice
+from multiway.errors import ModelError, check_choice
 from multiway.formula.model import Model, quoted
 from multiway.inference.sampling import design_effect
 from multiway.models.fitting import fit
@@ -104,10 +105,8 @@ def search_decomposable(
         check_choice("criterion", criterion, ("bic", "aic"))
     whole, table = table, usable(table)
     n, scale = answered(table)
-    if n < 1:
-        raise InputError(f"the counts sum to {n:.3g}; a search needs counts, not proportions")
     effect = design_effect(table)
-    penalty = 2.0 if criterion == "aic" else math.log(n)
+    penalty = penalty_of(criterion, n)
     counter = _counter(table)
     singles = counter.margins([(axis,) for axis in range(len(table.shape))])
     levels = tuple(int(np.count_nonzero(counts)) for counts in singles)

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations, count
 from typing import NamedTuple
 
-from multiway.errors import LimitError
+from multiway.errors import InputError, LimitError
 from multiway.formula.model import Model, quoted
 from multiway.inference.nesting import nested_df, nested_test
 from multiway.inference.sampling import design_effect
@@ -18,7 +18,7 @@ from multiway.results.p_value import chi_squared_tail
 from multiway.results.search import Search
 from multiway.solvers.loglinear.hypergraph import is_decomposable, terms
 from multiway.solvers.loglinear.model_scores import ModelScores
-from multiway.tables.table import Table
+from multiway.tables.table import Table, check_complete
 
 Names = tuple[str, ...]
 
@@ -135,15 +135,26 @@ class Space:
         return not too_large and not any(set(banned) <= set(term) for banned in self.forbidden)
 
 
+def penalty_of(criterion: str, n: float) -> float:
+    """What AIC or BIC charges for a parameter."""
+    if n < 1.5:
+        raise InputError(
+            f"the counts sum to {n:.3g}; a search needs counts of two records or more, "
+            "not proportions"
+        )
+    return 2.0 if criterion == "aic" else math.log(n)
+
+
 class Scorer:
     """AIC or BIC of the models of one table."""
 
     def __init__(self, space: Space, criterion: str) -> None:
         table, zeros = space.table, space.table.structural_zeros
+        check_complete(table)
         self._space = space
         self._progress = iter(tracked(count(), "Searching, models tried"))
         self._scores = ModelScores(table.sample_counts, None if zeros is None else ~zeros)
-        self._penalty = 2.0 if criterion == "aic" else math.log(table.n)
+        self._penalty = penalty_of(criterion, table.n)
         self._design_effect = design_effect(table)
 
     def __call__(self, model: Model | None, bound: float = math.inf) -> float:
