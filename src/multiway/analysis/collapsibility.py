@@ -10,6 +10,7 @@ from multiway.limits import check_array
 from multiway.models.fitting import fit
 from multiway.results.base import Result
 from multiway.results.fit import Fit
+from multiway.results.search import Search, best_of
 from multiway.solvers.graphs import chordal
 from multiway.tables.table import Table, check_table
 from multiway.tables.validation import as_names
@@ -40,7 +41,7 @@ class Collapsibility(Result):
 
 
 def collapsibility(
-    source: Model | Fit | Table, x: str, y: str, *, over: Names, alpha: float = 0.05
+    source: Model | Fit | Search | Table, x: str, y: str, *, over: Names, alpha: float = 0.05
 ) -> Collapsibility:
     """May `over` be summed out without changing the odds ratios of `x` and `y`?
 
@@ -50,7 +51,7 @@ def collapsibility(
         source: a model or a fit, whose graph decides; or a table, in which the independence of
             `over` from each of the two is tested at level `alpha`.
     """
-    over = as_names(over)
+    source, over = best_of(source), as_names(over)
     if isinstance(source, Table):
         return _by_tests(source, x, y, over, alpha)
     model = source.model if isinstance(source, Fit) else source

@@ -18,7 +18,7 @@ from multiway.models.graphical.product import ProductFamily
 from multiway.models.hierarchical import HierarchicalFamily
 from multiway.results.base import Result, plain
 from multiway.results.fit import Fit
-from multiway.results.search import Search
+from multiway.results.search import Search, best_of
 from multiway.solvers.graphs import chordal
 from multiway.solvers.graphs.edge_scores import conditional_g2
 from multiway.solvers.margins import margin
@@ -75,7 +75,7 @@ def edge_evidence(source: Fit | Search) -> EdgeEvidence:
     A wide or directed fit is not refitted: the edge is tested on the margin of its clique, which
     is the same wherever removing it leaves a decomposable model.
     """
-    fit = source.best if isinstance(source, Search) else source
+    fit = best_of(source)
     family = getattr(fit, "family", None)
     if not isinstance(family, ProductFamily | HierarchicalFamily):
         raise UnsupportedError("edges have evidence in a hierarchical or a directed fit")

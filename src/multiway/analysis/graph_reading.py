@@ -1,6 +1,6 @@
 """Everything that a model's graph says, as one result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,8 @@ from multiway.formula.model import Model
 from multiway.formula.parser import parse
 from multiway.results.base import Result
 from multiway.results.fit import Fit
+from multiway.results.search import Search, best_of
+from multiway.tables.validation import as_names
 from multiway.text import Grid, Summary, plural
 
 _MOST_STATEMENTS_PRINTED = 30
@@ -49,9 +51,9 @@ class GraphReading(Result):
         return super().to_dict() | {"answers": answers}
 
 
-def statement_of(text: str, levels: Mapping[str, Sequence[str]]) -> Independence:
+def _statement_of(text: str, variables: Iterable[str]) -> Independence:
     """The independence that a text such as `A ⊥ B | C` states."""
-    model = parse(text, levels)
+    model = parse(text, dict.fromkeys(variables, ()))
     if len(model.generators) != 2 or model.terms:
         raise ModelError(f"expected one independence, such as 'A _||_ B | C', not {text!r}")
     first, second = model.generators
@@ -61,9 +63,14 @@ def statement_of(text: str, levels: Mapping[str, Sequence[str]]) -> Independence
 
 
 def read_graph(
-    source: Model | ChainGraph | Fit, questions: Sequence[Independence] = ()
+    source: Model | ChainGraph | Fit | Search, questions: str | Iterable[str] = ()
 ) -> GraphReading:
-    """Say what kind of graph a model has, and which independences it implies."""
+    """Say what kind of graph a model has, and which independences it implies.
+
+    Args:
+        questions: statements such as `"A _||_ B | C"`, each answered with yes or no.
+    """
+    source = best_of(source)
     model = source.model if isinstance(source, Fit) else source
     if isinstance(model, ChainGraph):
         kind = "chain graph" if any(model.lines) else "directed acyclic"
@@ -72,5 +79,7 @@ def read_graph(
         kind = "decomposable" if model.is_decomposable() else graphical
     else:
         raise InputError("only a loglinear or a directed model has an independence graph")
-    answers = [(asked, model.implies(asked.left, asked.right, asked.given)) for asked in questions]
+    variables = source.table.variables if isinstance(source, Fit) else sorted(model.variables)
+    asked = (_statement_of(text, variables) for text in as_names(questions))
+    answers = [(one, model.implies(one.left, one.right, one.given)) for one in asked]
     return GraphReading(str(model), kind, pairs_of(model), model.independences(), answers)

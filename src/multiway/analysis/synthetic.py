@@ -9,6 +9,7 @@ from multiway.errors import InputError, check_seed, check_whole
 from multiway.limits import check_limit
 from multiway.models.graphical.product import ProductFamily
 from multiway.results.fit import Fit
+from multiway.results.search import Search, best_of
 from multiway.solvers.parallel import DEFAULT_SEED
 from multiway.tables.storage import code_type
 
@@ -24,7 +25,7 @@ _RECORDS_AT_A_TIME = 2**20
 
 
 def synthetic_records(
-    fit: Fit, records: int | None = None, *, seed: int = DEFAULT_SEED
+    fit: Fit | Search, records: int | None = None, *, seed: int = DEFAULT_SEED
 ) -> "pd.DataFrame":
     """Independent records from a fit, as categorical columns; by default as many as it used.
 
@@ -32,6 +33,7 @@ def synthetic_records(
     """
     import pandas as pd
 
+    fit = best_of(fit)
     if not isinstance(fit, Fit):
         raise InputError(f"expected a Fit, not {type(fit).__name__}")
     records = round(fit.n) if records is None else records

@@ -27,6 +27,11 @@ _TEMPLATES = {
     "ordinal-quasi-symmetry": "Symm({all}) + {trends}",
 }
 _OTHER_SPELLINGS = {
+    "main-effects": "mutual",
+    "all-two-way": "two-way",
+    "no-three-way": "two-way",
+    "homogeneous-association": "two-way",
+    "full": "saturated",
     "row-effect": "row-effects",
     "column-effect": "column-effects",
     "row-plus-column-effects": "row-plus-column",

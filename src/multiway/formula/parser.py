@@ -1,6 +1,6 @@
 """Model text to `Model`. The text is parsed, never evaluated.
 
-model     = name | statement | "(" names ")" | ["~"] sum
+model     = name | statement | names | "(" names ")" | "{" names "}" | [[count] "~"] sum
 statement = variables ("⊥" variables)+ ["|" variables]
 sum       = product (("+" | "-") product)*
 product   = term ("*" term)*
@@ -25,6 +25,9 @@ _INDEPENDENT = ("⊥⊥", "⊥", "⫫", "⟂")
 _TYPED_INDEPENDENT = re.compile(r"(`[^`]*`)|_\|\|?_")
 _BACKQUOTED = re.compile(r"`[^`]*`")
 _GENERATOR_LIST = re.compile(r"\s*\([^()+*:^.]*\)\s*")
+_BRACED_LIST = re.compile(r"(\s*)\{([^{}]*)\}\s*")
+_BARE_LIST = re.compile(r"(?=.*,)[^()\[\]+^~-]*", re.DOTALL)
+_COUNT_AS_RESPONSE = re.compile(r"\s*(counts?|freq|frequency|n)\s*(?=~)", re.IGNORECASE)
 
 
 def parse(
@@ -37,6 +40,11 @@ def parse(
     check_limit("characters of model text", len(text), MAX_MODEL_TEXT)
     if text.strip() not in levels:
         text = expand_name(text, list(levels)) or text
+    # Other spellings are rewritten in place, so that an error still points at the right character.
+    if (count := _COUNT_AS_RESPONSE.match(text)) and count[1] not in levels:
+        text = " " * count.end() + text[count.end() :]
+    if braced := _BRACED_LIST.fullmatch(text):
+        text = f"{braced[1]}({braced[2]})"
     # A name may end in an underscore, so "A_||_B" has to be taken apart before names are read.
     text = _TYPED_INDEPENDENT.sub(lambda match: match[1] or "⊥".ljust(len(match[0])), text)
     plain, structured = _sorted_out(_Parser(text, levels, covariates).model())
@@ -61,9 +69,9 @@ class _Parser:
         unquoted = _BACKQUOTED.sub("x", scanner.text)
         if any(symbol in unquoted for symbol in _INDEPENDENT):
             terms = self._statement()
-        elif _GENERATOR_LIST.fullmatch(unquoted):
-            scanner.expect("(")
-            terms = [self._generator(names) for names in self._name_groups(")")]
+        elif _GENERATOR_LIST.fullmatch(unquoted) or _BARE_LIST.fullmatch(unquoted):
+            closer = ")" if scanner.take("(") else ""
+            terms = [self._generator(names) for names in self._name_groups(closer)]
         else:
             scanner.take("~")
             terms = self._sum()
@@ -122,7 +130,7 @@ class _Parser:
 
     def _product(self, keep_lower: bool = False) -> list[Term]:
         terms = self._term()
-        while self._scanner.take("*"):
+        while self._scanner.take("*", "×"):
             other = self._term()
             terms = [*terms, *other, *self._crossed(terms, other)]
             _check_size(len(terms))
@@ -248,7 +256,11 @@ class _Parser:
         return [names[0] for names in owners]
 
     def _with_initial(self, letter: str) -> list[str]:
-        return [name for name in self._levels if letter in (name[:1], name[:1].upper())]
+        """Among up to nine variables, none of which starts with a digit, a digit is a position."""
+        names = list(self._levels)
+        if letter in "123456789" and len(names) < 10 and not any(v[:1].isdigit() for v in names):
+            return names[int(letter) - 1 : int(letter)]
+        return [name for name in names if letter in (name[:1], name[:1].upper())]
 
     def _check_variable(self, name: str, start: int) -> None:
         if name not in self._levels:

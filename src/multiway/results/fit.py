@@ -26,6 +26,7 @@ from multiway.results.test import Test
 from multiway.solvers.divergence import power_of
 from multiway.tables.export import cell_index
 from multiway.tables.table import Table
+from multiway.tables.validation import as_names
 from multiway.text import Grid, Summary, fixed, number, plural
 
 if TYPE_CHECKING:
@@ -146,7 +147,7 @@ class Fit(HasPValue, Result):
                 for whose every combination the distribution is wanted.
         """
         if not isinstance(given, Mapping):
-            names = [given] if isinstance(given, str) else list(given)
+            names = as_names(given)
             return self.fitted.margin(*names, *variables).proportions(*names)
         self.table.axes([*variables, *given])
         within = self.fitted.margin(*variables, *given).select(given).margin(*variables)

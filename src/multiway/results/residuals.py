@@ -31,7 +31,7 @@ class Cells(Protocol):
 
 def residuals(family: Cells, kind: str) -> Floats:
     """Flat residuals: NaN for a structural zero, and 0 for a cell that is fitted exactly."""
-    kind = kind.replace("-", "_").replace(" ", "_")
+    kind = str(kind).replace("-", "_").replace(" ", "_")
     check_choice("residual", kind, KINDS)
     observed, expected = family.observed, family.expected
     variance = family.residual_variance() if kind in ("adjusted", "standardized_deviance") else None

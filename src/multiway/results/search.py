@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from multiway.results.base import Result, plain
 from multiway.results.fit import Fit
 from multiway.text import Grid, Summary, fixed, number, without_middle
+
+Source = TypeVar("Source")
 
 
 class Step(Protocol):
@@ -64,3 +66,8 @@ class Search(Result):
         return plain(
             {"criterion": self.criterion, "best": self.best, "path": path, "notes": self.notes}
         )
+
+
+def best_of(source: Source | Search) -> Source | Fit:
+    """A search stands for its best fit wherever a fit is wanted."""
+    return source.best if isinstance(source, Search) else source

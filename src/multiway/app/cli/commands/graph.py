@@ -110,12 +110,11 @@ def _answers(
 ) -> "dict[str, Result]":
     from multiway.analysis.collapsibility import collapsibility
     from multiway.analysis.edges import edge_evidence
-    from multiway.analysis.graph_reading import read_graph, statement_of
+    from multiway.analysis.graph_reading import read_graph
     from multiway.analysis.reversals import Reversals, simpson_reversals
     from multiway.results.sections import CellList
 
-    asked = [statement_of(text, fitted.table.levels) for text in implies]
-    extras: dict[str, Result] = {"graph": read_graph(fitted, asked)}
+    extras: dict[str, Result] = {"graph": read_graph(fitted, implies)}
     if collapse or over:
         if not (collapse and over) or len(collapse) != 2:
             raise click.UsageError("ask as --collapse A,B --over C")
