@@ -98,9 +98,15 @@ class StructuredFamily(LoglinearFamily):
     def term_contrasts(self, coding: str) -> tuple[list[str], Floats, Floats]:
         """The terms' names and contrasts, and the contrasts that give the corner parameters."""
         names = [name for term in self.terms for name in term.names()]
-        corner, structured = np.split(self._identified(coding), [self.corner.n_parameters])
+        if coding not in self._mappings:
+            self._mappings[coding] = self._identified(coding)
+        corner, structured = np.split(self._mappings[coding], [self.corner.n_parameters])
         kept = np.flatnonzero(structured.any(axis=1))
         return [names[i] for i in kept], structured[kept], corner
+
+    @cached_property
+    def _mappings(self) -> dict[str, Floats]:
+        return {}
 
     def _identified(self, coding: str) -> Floats:
         """The map from any parameters to those of the same fit that obey the coding.
@@ -109,23 +115,29 @@ class StructuredFamily(LoglinearFamily):
         orthogonal to that ("sum"), or its first coefficients are set to zero ("reference").
         """
         size = self.design.n_parameters
-        mapping = np.eye(size)
         if not self.terms:
-            return mapping
+            return np.eye(size)
         cells = reduce(np.logical_and.outer, self.occupied).reshape(-1) | self.face
         lengths = np.sqrt(self.design.gram(cells.astype(float)).diagonal())
         lengths = np.where(lengths > 0, lengths, 1.0)
         aliases = np.linalg.qr(self.design.span(cells).null_space() * lengths[:, None])[0]
+        # The map is the identity less moves @ amounts; each term adds to the two.
+        moves, amounts, used = np.zeros(aliases.shape), np.zeros(aliases.shape[::-1]), 0
         for block in reversed(self._blocks):
-            if not aliases.size:
+            if used == len(amounts):
                 break
-            _, singular, right = np.linalg.svd(
-                aliases[block], len(aliases[block]) < aliases.shape[1]
-            )
-            used, unused = np.split(right.T, [(singular > _ALIASED).sum()], axis=1)
-            moves, aliases = aliases @ used, aliases @ unused
-            rules = moves[block].T if coding == "sum" else _earliest(moves[block])
-            mapping -= moves @ np.linalg.solve(rules @ moves[block], rules @ mapping[block])
+            _, singular, right = np.linalg.svd(aliases[block], full_matrices=False)
+            right = right[singular > _ALIASED]
+            if not len(right):
+                continue
+            own, new = aliases @ right.T, slice(used, used + len(right))
+            aliases -= own @ right
+            rules = own[block].T if coding == "sum" else _earliest(own[block])
+            broken = -(rules @ moves[block]) @ amounts
+            broken[:, block] += rules
+            moves[:, new], amounts[new] = own, np.linalg.solve(rules @ own[block], broken)
+            used = new.stop
+        mapping = np.eye(size) - moves @ amounts
         mapping[np.abs(mapping) < 1e-11] = 0
         return mapping * lengths / lengths[:, None]
 

@@ -42,13 +42,17 @@ def best_optimum(model: Polynomial, counts: Floats, linear_start: Floats) -> Des
     least = int(np.clip(_SPARE_WORK / (model.step_cost * 10), *_agreeing_starts(counts)))
     ends: list[Descent] = []
     sequence, wanted = starts.sequence(ends), least
-    screen = partial(model.descend, counts, max_steps=_SCREENING_STEPS, rough=True)
     while len(ends) < wanted:
         batch = list(islice(sequence, min(wanted - len(ends), _BATCH) if ends else 2))
-        ends += _mapped(screen, batch, model.step_cost * _SCREENING_STEPS)
+        ends += _screened(model, counts, batch)
         if (optima := len(_distinct(ends))) > 1:
             wanted = max(least, int(np.clip(affordable, 12, min(_MOST_STARTS, 30 * optima))))
     return _finish(model, counts, ends)
+
+
+def _screened(model: Polynomial, counts: Floats, starts: list[Floats]) -> list[Descent]:
+    screen = partial(model.descend, counts, max_steps=_SCREENING_STEPS, rough=True)
+    return _mapped(screen, starts, model.step_cost * _SCREENING_STEPS)
 
 
 def _mapped(work: Callable[[Item], Descent], items: list[Item], cost: float) -> list[Descent]:
@@ -72,8 +76,7 @@ def nearby_optimum(
     starts = Starts(
         model, counts, model.descend(counts, bare, _LINEAR_STEPS, rough=True).point[:size]
     )
-    origins = known, *starts.spectral()
-    ends = [model.descend(counts, start, _SCREENING_STEPS, rough=True) for start in origins]
+    ends = _screened(model, counts, [known, *starts.spectral()])
     return _finite(model.descend(counts, min(ends, key=_deviance).point, _REFIT_STEPS, rough=False))
 
 

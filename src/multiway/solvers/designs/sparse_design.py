@@ -43,7 +43,9 @@ class SparseDesign(Design):
 
     def column(self, number: int) -> Floats:
         """One column of X."""
-        return self._transposed[[number]].toarray()[0]
+        rows = self._transposed
+        entries = slice(rows.indptr[number], rows.indptr[number + 1])
+        return np.bincount(rows.indices[entries], rows.data[entries], self.n_cells).astype(float)
 
     def in_empty_margin(self, counts: Floats) -> Mask:
         sizes = abs(self._transposed)
