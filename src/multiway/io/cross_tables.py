@@ -75,7 +75,7 @@ def _filled_in(levels: list[list[str]]) -> list[list[str]]:
 
 def repeats_rows(rows: Sequence[Row], header: int) -> bool:
     """Whether whole rows recur under a header without blanks, which only records do."""
-    whole = [tuple(row.cells) for row in rows[header + 1 :] if row.cells and all(row.cells)]
+    whole = [tuple(cells) for _, cells in rows[header + 1 :] if cells and "" not in cells]
     return all(rows[header].cells) and len(set(whole)) < 0.9 * len(whole) - _MOST_HEADER_ROWS
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any, BinaryIO, TextIO
 
 import numpy as np
@@ -16,6 +17,7 @@ from multiway.io.options import Options
 from multiway.io.sheets import Heading, Row
 from multiway.io.source import Batch, Request, Source, numbered
 from multiway.io.spelling import PADDING
+from multiway.limits import MAX_LEVELS
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _BYTES_FOR_ENCODING = 2**24
@@ -60,9 +62,10 @@ def delimited_source(file: BinaryIO, form: Format, options: Options, spaced: boo
         chunk, line = ahead, 1 + head.count("\n")
         size = max(_CHUNK, min(2**12 * heading.width, 4 * _CHUNK))
         repetitive = len({tuple(row.cells) for row in rows}) < 0.98 * len(rows)
-        tail = ""
+        # The first piece is just long enough to show which columns have too many values.
+        tail, wanted = "", min(size, _HEAD + careful * MAX_LEVELS // _HEAD_LINES * 5 // 4)
         while not tail:
-            following = _whole_rows(text, size)
+            following, wanted = _whole_rows(text, wanted), size
             if len(following) < _HEAD:
                 chunk += following
                 cut = _start_of_tail(chunk, careful // 2)
@@ -157,10 +160,13 @@ def _rows(text: str, separator: str, first_line: int) -> list[Row]:
     padded = '"' in text or any(space in text for space in PADDING if space not in separator + "\n")
     rows, line = [], first_line
     try:
+        if not padded:  # then each line is a row as it stands
+            return [*map(Row, count(first_line), reader)]
         for cells in reader:
-            rows.append(Row(line, [cell.strip(PADDING) for cell in cells] if padded else cells))
+            rows.append(Row(line, [cell.strip(PADDING) for cell in cells]))
             line = first_line + reader.line_num
     except csv.Error as error:
+        line = line if padded else first_line + reader.line_num - 1
         raise InputError(f"line {line} has an unclosed quote, or is not text: {error}") from error
     if rows[-1].cells:  # the blank line added above ended up inside a field
         raise InputError(f"a quote that opens in line {rows[-1].number} is never closed")

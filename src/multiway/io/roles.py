@@ -100,6 +100,8 @@ def why_not_a_variable(
     """What a column is if it is no variable, given the values that occur in its filled `rows`."""
     if plan.insists_on(name) or (declared and declared.ordered and not declared.by_code):
         return None
+    if len(values) <= FEW_VALUES / 2 and 2 * len(values) < rows:  # few values, and they repeat
+        return None
     named = declared.labels if declared and declared.by_code else {}
     labels = {label_of(value) for value in values if value not in named}
     answers = [text for text in labels - plan.missing_in(name) if text is not None]

@@ -227,7 +227,8 @@ def check_has_names(header: Row, body: Sequence[Row], noun: str) -> None:
     """Refuse a first row that looks like all the others."""
 
     def recurs(position: int) -> bool:
-        return any(row.at(position) == header.cells[position] for row in body)
+        name = header.cells[position]
+        return any(row.at(position) == name for row in body if name in row.cells)
 
     filled = header.filled
     numbers = [any_number(header.cells[position]) for position in filled]

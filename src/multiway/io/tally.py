@@ -212,9 +212,14 @@ def gather(
         return drop_crowded(joined(tallies, names))
 
     parts = source.parts(request)
-    held = read_part(next(parts, ()))  # the first part alone settles what the rest need not read
-    if (second := next(parts, None)) is not None:
-        parts = iter(tracked(chain([second], parts), "Reading"))
+    held: list[Tally] = []
+    for part in parts:  # the first rows, read alone, settle which columns the rest can do without
+        held += read_part(part)
+        if not spare or sum(tally.row_count for tally in held) > MAX_LEVELS:
+            break
+    if (later := next(parts, None)) is not None:
+        held = [join(held)]
+        parts = iter(tracked(chain([later], parts), "Reading"))
     threshold = _VALUES_BEFORE_POOLING
     while window := list(islice(parts, 4 * cores())):
         held += (tally for part in in_threads(read_part, window) for tally in part)

@@ -132,6 +132,7 @@ def refuse_unnamed_counts(tally: Tally, plan: Plan) -> None:
         or plan.weight
         or len(names) > 20
         or any(map(roles.is_id_name, names))
+        or tally.size > math.prod(len(values) for _, values in tally.columns.values())
     ):
         return
     values = {name: _present(tally, name)[0] for name in tally.columns}
