@@ -106,3 +106,9 @@ def test_labels_stay_text():
 def test_bad_input(make, message):
     with pytest.raises(mw.InputError, match=message):
         make()
+
+
+def test_selecting_the_only_level_leaves_out_records_with_no_answer():
+    table = mw.tabulate({"A": ["x", "x", None, "x", None, "x"], "B": list("abaabb")})
+    assert table.select(A="x").counts.tolist() == [2, 2]
+    assert table.select(A=["x"]).margin("B").n == 4

@@ -15,7 +15,7 @@ from multiway.limits import fits_in_array
 from multiway.solvers.margins import ratio, spread_margin
 from multiway.tables import export, recoding
 from multiway.tables.flat import FlatTable, default_columns
-from multiway.tables.storage import Dense, Storage
+from multiway.tables.storage import DROPPED, Dense, Storage
 from multiway.tables.validation import (
     Levels,
     check_distinct,
@@ -228,7 +228,10 @@ class Table(Summarised):
             if isinstance(wanted, str) or not isinstance(wanted, Iterable):
                 wanted = [wanted]
                 gone.add(variable)
-            table = table._recode(variable, *recoding.selection(self._levels, variable, wanted))
+            labels, codes = recoding.selection(self._levels, variable, wanted)
+            if DROPPED not in codes and self.incomplete:  # records with no answer go all the same
+                codes = np.append(codes, DROPPED)
+            table = table._recode(variable, labels, codes)
         if len(gone) == len(self.variables):
             return table
         return table.margin([name for name in self.variables if name not in gone])
