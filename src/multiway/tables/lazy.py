@@ -16,7 +16,7 @@ from multiway.tables.queries import Coding, Sums, collected, column, floats
 from multiway.tables.storage import DROPPED, Listed, Storage, code_type
 from multiway.tables.survey import Survey
 
-MAX_FETCHED_VALUES = 2**27
+MAX_FETCHED_VALUES = 2**26
 """Variables times distinct records that a lazy table hands over when all its cells are needed."""
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from itertools import groupby
 from typing import Any
 
@@ -101,13 +102,11 @@ class _BatchCounter:
 def _in_one_pass(frame: Any, counter: _BatchCounter) -> Floats:
     native = frame.to_native()
     if frame.implementation.is_dask():
-        import dask
-        import dask.array
-
+        dask, array = import_module("dask"), import_module("dask.array")  # no dependency of ours
         count = dask.delayed(counter, traverse=False)
         parts = (count(part) for part in native.to_delayed())
-        arrays = [dask.array.from_delayed(part, (counter.cells,), float) for part in parts]
-        return dask.array.stack(arrays).sum(axis=0).compute()
+        arrays = [array.from_delayed(part, (counter.cells,), float) for part in parts]
+        return array.stack(arrays).sum(axis=0).compute()
     size = min(_BATCH_ROWS, _BATCH_VALUES // len(counter.codings))
     if frame.implementation.is_polars():
         batches = (rows.to_arrow() for rows in native.collect_batches(chunk_size=size))

@@ -103,7 +103,7 @@ class Coding:
         given = column(self.name).cast(nw.String) if self.as_text else column(self.name)
         values = [str(value) for value in self.codes] if self.as_text else list(self.codes)
         coded = given.replace_strict(
-            values, list(self.codes.values()), default=self.null, return_dtype=nw.Int32
+            values, list(self.codes.values()), default=self.null, return_dtype=nw.Int16
         )
         return coded.fill_null(self.null)
 
