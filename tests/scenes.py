@@ -46,3 +46,11 @@ def texts(plot):
 
 def svg_texts(svg, tag):
     return [element.text for element in ElementTree.fromstring(svg).iter(SVG + tag)]
+
+
+def names_on_map(plot):
+    """The scene of the names beside a map's points."""
+    figure = plot.figure()
+    figure.draw_without_rendering()
+    (ax,) = figure.axes
+    return ax.artists[0]._scene_for(*ax.bbox.size * 72 / figure.dpi)

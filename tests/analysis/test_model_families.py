@@ -6,6 +6,7 @@ import multiway as mw
 from multiway.analysis.figures.association_plots import correspondence_plot, layer_plot, score_plot
 from multiway.analysis.searches.model_families import usual_models
 from tests.reference import CASES, check, load, table_of
+from tests.scenes import names_on_map
 
 
 @pytest.mark.parametrize(("table", "prefix"), [("mental", "mental"), ("vision_women", "vision")])
@@ -62,7 +63,7 @@ def test_the_map_holds_principal_coordinates():
 
 def test_score_and_layer_plots():
     fit = mw.fit(load("mobility_countries"), "[CF][CS] + RC(Father, Son, dim=2, by=Country)")
-    assert len(score_plot(fit).figure().axes[0].texts) == 10
+    assert len(names_on_map(score_plot(fit)).texts) == 10
     second = score_plot(fit, dimensions=[2]).to_dict()["estimates"]
     name = "Son[Farm], dimension 2"
     assert second[name]["upper"] == fit.column_scores[name].interval[1]

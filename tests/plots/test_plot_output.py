@@ -19,7 +19,7 @@ from multiway.plots import fonts
 from multiway.plots.forest import estimates_plot
 from multiway.plots.plot import Plot, panels
 from tests.reference import load, table_of
-from tests.scenes import SVG, check_layout, overlapping, svg_texts, tiles
+from tests.scenes import SVG, check_layout, names_on_map, overlapping, svg_texts, tiles
 
 SIGNATURES = {"png": b"\x89PNG", "svg": b"<", "pdf": b"%PDF"}
 ODD = mw.Table(
@@ -157,10 +157,7 @@ def test_no_text_of_a_forest_plot_collides():
 def test_the_names_on_a_crowded_map_keep_apart_and_inside():
     counts = np.random.default_rng(0).poisson(20, (14, 6))
     levels = {v: [f"{v} number {i} of many" for i in range(n)] for v, n in (("A", 14), ("B", 6))}
-    figure = mw.correspondence_plot(mw.correspondence(mw.Table(counts, levels))).figure()
-    FigureCanvasAgg(figure).draw()
-    (ax,) = figure.axes
-    scene = ax.artists[0]._scene_for(*ax.bbox.size * 72 / figure.dpi)
+    scene = names_on_map(mw.correspondence_plot(mw.correspondence(mw.Table(counts, levels))))
     check_layout(scene)
     assert sorted(text.text for text in scene.texts) == sorted(levels["A"] + levels["B"])
 

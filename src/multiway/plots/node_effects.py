@@ -30,7 +30,7 @@ def paint_node_effects(ax: "Axes", nodes: Sequence[str], effects: Floats) -> Non
     if len(known) > _MOST_NAMED:
         known = np.flatnonzero(inside)
         known = known[np.argsort(-np.hypot(*places[:, known]))[:10]]
-    names = [(int(placed.searchsorted(node)), nodes[node], style.INK) for node in known]
+    names = [(int(placed.searchsorted(node)), nodes[node], style.INK) for node in known.tolist()]
     name_points(ax, places.T[placed], names)
     limits = -1.12 * reach, 1.12 * reach
     ax.set(xlim=limits, ylim=limits, xlabel="Sending effect", ylabel="Receiving effect")

@@ -7,8 +7,9 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from html import escape
-from numbers import Real
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from multiway.errors import InputError, check_choice
 from multiway.files import as_path, written_whole
@@ -101,7 +102,9 @@ class Plot:
         check_choice("format", format, FORMATS)
         most = min(MAX_DPI, (MAX_PIXELS / (self.size[0] * self.size[1])) ** 0.5)
         dpi = min(200, most / 2) if dpi is None else dpi
-        if not isinstance(dpi, Real) or (format == "png" and not 10 <= dpi <= most):
+        if not isinstance(dpi, int | float | np.number) or (
+            format == "png" and not 10 <= dpi <= most
+        ):
             raise InputError(f"dpi must lie between 10 and {int(most):,} here, not {dpi!r}")
         content = io.BytesIO()
         with _styled():
