@@ -42,7 +42,7 @@ _READING = {
     "variables": list,
     "count": str | bool,
     "keep_missing": bool,
-    **dict.fromkeys(["weight", "strata", "cluster", "layout", "sheet"], str),
+    **dict.fromkeys(["weight", "strata", "cluster", "fpc", "layout", "sheet"], str),
 }
 
 

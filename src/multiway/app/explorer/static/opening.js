@@ -3,7 +3,7 @@
 import { $, checkbox, html, setOptions, tell } from "./dom.js";
 import { ask, busy, upload } from "./server.js";
 
-const ROLES = ["count", "weight", "strata", "cluster"];
+const ROLES = ["count", "weight", "strata", "cluster", "fpc"];
 const FIRST = ["titanic", "berkeley", "hair_eye_sex"];
 // No column's name starts with a space.
 const NO_COUNT = " none";
