@@ -201,3 +201,22 @@ def test_logit_draws_agree_with_the_fit_and_are_finite_under_separation(run):
     arguments = "bayes", "draws", table_path("titanic"), "Survived ~ Class*Age", "--samples", 300
     medians = [row["estimate"] for row in run(*arguments, "--json").json["estimates"].values()]
     assert np.abs(medians).max() < 10
+
+
+@pytest.mark.parametrize("measure", ["risk_ratio", "risk_difference", "odds_ratio"])
+def test_a_posterior_compares_the_levels_that_the_classical_measure_does(measure):
+    table = mw.Table([[900, 100], [600, 400]], {"Exposed": ["no", "yes"], "Ill": ["no", "yes"]})
+    found = mw.posterior(table).measure(measure, samples=1_000)
+    assert found.estimate == pytest.approx(getattr(mw, measure)(table).estimate, rel=0.02)
+
+
+def test_limits_are_refused_before_any_sampling():
+    fit = mw.fit(load("berkeley"), "two-way")
+    for call in (
+        lambda: mw.posterior_draws(fit, samples=10**6),
+        lambda: mw.posterior_draws(fit, chains=65),
+        lambda: mw.posterior(fit.table).draws(10**7),
+        lambda: mw.model_probabilities(fit.table, samples=10**9),
+    ):
+        with pytest.raises(mw.LimitError):
+            call()

@@ -151,3 +151,8 @@ def test_conjugate_gradients_give_the_fit_that_a_factor_does(monkeypatch):
     fit = mw.p1(ties)
     assert fit.df == factored.df
     assert fit.sending.estimate == pytest.approx(factored.sending.estimate, abs=1e-6, nan_ok=True)
+
+
+def test_too_many_nodes_are_refused_before_the_ties_are_read():
+    with pytest.raises(mw.LimitError, match="nodes"):
+        mw.p1(np.broadcast_to(True, (10**5, 10**5)))

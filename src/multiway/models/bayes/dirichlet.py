@@ -17,6 +17,7 @@ from multiway.results.base import Result, plain
 from multiway.results.draws import credible
 from multiway.results.estimate import Estimate
 from multiway.solvers.parallel import DEFAULT_SEED
+from multiway.tables.binary import default_comparison
 from multiway.tables.export import cell_index
 from multiway.tables.table import Table
 from multiway.text import Summary, number
@@ -28,6 +29,7 @@ MAX_DRAWN_VALUES = 2**25
 """Draws times cells."""
 
 _PRIOR_RECORDS = 2.0
+_VALUES_AT_ONCE = 2**16
 _TWO_BY_TWO = functions.FOURFOLD | functions.EFFECTS
 _MEASURES = functions.NOMINAL | functions.ORDINAL | _TWO_BY_TWO | {"kappa": functions.kappa}
 
@@ -108,7 +110,9 @@ class Posterior(Result):
         else:
             margin, notes = self._margin_for(measure, x, y)
             name = f"{measure} of {' and '.join(margin.variables)}"
-            values = _MEASURES[measure](Posterior(margin).draws(samples, seed=seed)).value
+            draws = Posterior(margin).draws(samples, seed=seed)
+            parts = np.array_split(draws, min(draws.size // _VALUES_AT_ONCE + 1, samples))
+            values = np.concatenate([_MEASURES[measure](part).value for part in parts])
         if values.ndim != 1:
             raise InputError("the measure must give one number for a table")
         if np.isnan(values).mean() > 0.001:
@@ -121,10 +125,18 @@ class Posterior(Result):
         layout = lay_out(self.parameters, x, y)
         table, notes = layout.table, list(layout.notes)
         rows, columns = table.levels.values()
+        if min(table.shape) < 2:
+            raise InputError(f"{measure} needs two levels of both {layout.x} and {layout.y}")
         if measure in _TWO_BY_TWO:
             if table.shape != (2, 2):
                 raise InputError(f"{measure} needs a 2×2 table; select or merge levels")
-            notes.append(f"{layout.y}={columns[0]}, for {layout.x}={rows[0]} against {rows[1]}")
+            exposed, event = default_comparison(rows, columns)
+            rows, columns = (
+                labels if labels[0] == first else labels[::-1]
+                for labels, first in ((rows, exposed), (columns, event))
+            )
+            table = table.order({layout.x: rows, layout.y: columns})
+            notes.append(f"{layout.y}={event}, for {layout.x}={exposed} against {rows[1]}")
         elif measure in functions.ORDINAL:
             notes += table.require_order(*table.variables)
         elif measure == "kappa":

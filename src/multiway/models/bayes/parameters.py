@@ -81,7 +81,8 @@ def sampled(
     check_whole("chains", chains, 2)
     check_limit("chains", chains, MAX_CHAINS)
     check_limit("parameters to sample", len(density.start), MAX_SAMPLED_PARAMETERS)
-    check_limit("draws times parameters", chains * samples * len(density.start), MAX_KEPT_VALUES)
+    width = max(len(density.names), len(density.start))
+    check_limit("draws times parameters", chains * samples * width, MAX_KEPT_VALUES)
     with one_blas_thread():
         return sample(density, chains, samples, np.random.default_rng(seed))
 

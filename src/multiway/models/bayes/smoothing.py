@@ -53,13 +53,16 @@ def _fienberg_holland(counts: Floats, shares: Floats) -> float:
 def _good(counts: Floats, shares: Floats) -> float:
     """The posterior mean of K / (n + K), where log(K / cells) is Cauchy with scale π."""
     n, seen = counts.sum(), counts > 0
-    pairs, repeats = np.unique(counts[seen] + 1j * shares[seen], return_counts=True)
+    # Cells with one count and shares within 0.1% are pooled at their mean share, good to 1e-7.
+    keys = counts[seen] + 1j * np.log(shares[seen]).round(3)
+    kinds, kind, repeats = np.unique(keys, return_inverse=True, return_counts=True)
+    means = np.bincount(kind, shares[seen]) / repeats
     low, high = -np.pi / 2, np.pi / 2
     for _ in range(3):  # the angle is uniform a priori; each round narrows to where the mass is
         edges = np.linspace(low, high, _NODES + 1)
         logs = np.clip(np.pi * np.tan((edges[1:] + edges[:-1]) / 2), -200, 200)
         totals = np.count_nonzero(shares) * np.exp(logs)
-        evidence = np.array([log_rising(k * pairs.imag, pairs.real) @ repeats for k in totals])
+        evidence = np.array([log_rising(k * means, kinds.real) @ repeats for k in totals])
         evidence -= log_rising(totals, n)
         evidence -= evidence.max()
         held = np.flatnonzero(evidence > -_NEGLIGIBLE)

@@ -1,6 +1,6 @@
 """A directed network, from the forms in which users hold one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,15 +29,18 @@ class Network:
     @classmethod
     def of(cls, given: Any, more_nodes: Iterable[object] = ()) -> "Network":
         """From a digraph, pairs, a frame of two columns, an adjacency matrix or a two-way table."""
-        nodes, pairs, notes = _nodes_and_pairs(given)
-        ends = (node for pair in pairs for node in pair)
-        places = {
-            n: i for i, n in enumerate(dict.fromkeys([*nodes, *map(_name, more_nodes), *ends]))
-        }
-        check_limit("nodes", len(places), MAX_NODES)
+        if (table := _as_table(given)) is not None:
+            nodes, ends, notes = _from_table(table)
+            names = nodes
+        else:
+            nodes, names = _from_pairs(given)
+            ends, notes = np.arange(len(names)).reshape(-1, 2).T, []
+        every = dict.fromkeys([*nodes, *map(_name, more_nodes), *names])
+        check_limit("nodes", len(every), MAX_NODES)
+        places = {node: place for place, node in enumerate(every)}
         ties = np.zeros((len(places), len(places)), dtype=bool)
-        ties[[places[a] for a, _ in pairs], [places[b] for _, b in pairs]] = True
-        if repeats := len(pairs) - int(ties.sum()):
+        ties[tuple(np.array([places[name] for name in names], dtype=int)[ends])] = True
+        if repeats := ends.shape[1] - int(ties.sum()):
             notes.append(f"{plural(repeats, 'repeated tie')} counted once")
         if loops := int(ties.trace()):
             notes.append(f"{plural(loops, 'tie')} from a node to itself left out")
@@ -63,20 +66,25 @@ class Network:
         return numbers[np.ix_(codes, codes)], [f"{a} → {b}" for a in labels[1:] for b in labels[1:]]
 
 
-def _nodes_and_pairs(given: Any) -> tuple[list[str], list[tuple[str, str]], list[str]]:
+def _as_table(given: Any) -> Table | None:
+    """A table as it is, and an adjacency array or frame as a table."""
+    names: Sequence[object] = [*getattr(given, "columns", ())]
+    if isinstance(given, np.ndarray) and given.ndim == 2 and len(given) == given.shape[1] > 2:
+        names = range(len(given))
+    elif len(names) < 3 or names != [*getattr(given, "index", ())]:
+        return given if isinstance(given, Table) else None
+    check_limit("nodes", len(names), MAX_NODES)
+    return Table(np.asarray(given), dict.fromkeys(("from", "to"), names))
+
+
+def _from_pairs(given: Any) -> tuple[list[str], list[str]]:
+    """The nodes that a graph lists, and each tie's sender and receiver in turn."""
+    nodes, ends = [], []
     if hasattr(given, "is_directed"):
         if not given.is_directed():
             raise InputError("the p1 model is for a directed network, and this graph is undirected")
-        nodes = [_name(node) for node in given]
+        nodes, given = [*map(_name, given)], iter(given.edges())
         check_distinct("node", nodes)
-        return nodes, [(_name(a), _name(b)) for a, b in given.edges()], []
-    if isinstance(given, np.ndarray) and given.ndim == 2 and len(given) == given.shape[1] > 2:
-        given = Table(given, dict.fromkeys(("from", "to"), range(len(given))))
-    names = [*getattr(given, "columns", ())]
-    if len(names) > 2 and names == [*getattr(given, "index", ())]:
-        given = Table(given.to_numpy(), dict.fromkeys(("from", "to"), names))
-    if isinstance(given, Table):
-        return _from_table(given)
     if hasattr(given, "columns"):
         if len(given.columns) != 2:
             raise InputError(
@@ -86,18 +94,18 @@ def _nodes_and_pairs(given: Any) -> tuple[list[str], list[tuple[str, str]], list
         given = zip(*(given[column].to_list() for column in given.columns), strict=True)
     if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
         raise InputError(f"expected a directed graph or pairs of nodes, not {type(given).__name__}")
-    pairs = []
     for pair in given:
         is_pair = isinstance(pair, Iterable) and not isinstance(pair, str)
         match [*map(label_of, pair)] if is_pair else None:
             case [str(sender), str(receiver)]:
-                pairs.append((sender, receiver))
+                ends += sender, receiver
             case _:
                 raise InputError(f"a tie is a sender and a receiver, not {pair!r}")
-    return [], pairs, []
+    return nodes, ends
 
 
-def _from_table(table: Table) -> tuple[list[str], list[tuple[str, str]], list[str]]:
+def _from_table(table: Table) -> tuple[list[str], Integers, list[str]]:
+    """The levels of both variables, each tie's two places among them, and notes."""
     if table.weighted or table.structural_zeros is not None:
         raise UnsupportedError(
             "the p1 model has no valid form with sampling weights or structural zeros: it needs "
@@ -113,7 +121,7 @@ def _from_table(table: Table) -> tuple[list[str], list[tuple[str, str]], list[st
     notes = list(table.notes)
     if (counts != 1).any():
         notes.append(f"{plural(int((counts != 1).sum()), 'repeated or valued tie')} counted once")
-    return [*senders, *receivers], [(senders[a], receivers[b]) for a, b in codes.T.tolist()], notes
+    return [*senders, *receivers], codes + np.array([[0], [len(senders)]]), notes
 
 
 def _name(node: object) -> str:

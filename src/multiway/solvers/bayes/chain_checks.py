@@ -6,6 +6,8 @@ from scipy.special import ndtri
 from multiway.arrays import Floats
 from multiway.solvers.margins import ratio
 
+_AT_ONCE = 2**18
+
 
 def _ranks(values: Floats) -> Floats:
     """Mean ranks. Importing `scipy.stats` for them would take longer than most sampling."""
@@ -15,6 +17,12 @@ def _ranks(values: Floats) -> Floats:
 
 def convergence(draws: Floats) -> tuple[Floats, Floats]:
     """R-hat and the bulk effective size for each quantity; `draws` is chains by draws by those."""
+    parts = np.array_split(draws, min(draws.size // _AT_ONCE + 1, draws.shape[2]), axis=2)
+    r_hat, sizes = np.hstack([*map(_convergence, parts)])
+    return r_hat, sizes
+
+
+def _convergence(draws: Floats) -> tuple[Floats, Floats]:
     half = draws.shape[1] // 2
     halves = np.concatenate([draws[:, :half], draws[:, -half:]])
     size = len(halves) * half

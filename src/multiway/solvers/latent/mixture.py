@@ -16,7 +16,7 @@ from multiway.solvers.latent.mixture_steps import FLOOR, Problem, climb
 from multiway.solvers.parallel import in_threads
 
 _SAME_OPTIMUM = 0.01  # log-likelihoods this close count as one optimum
-_PATTERNS_PER_LOOKUP = 64
+_PATTERNS_PER_LOOKUP = 32
 _LARGEST_LOOKUP = 1024
 _THREADED_WORK = 500
 
