@@ -17,6 +17,8 @@ BAD = {
     "statistic": ([1],),
     "time_limit": ("long",),
     "covariates": (3,),
+    "coding": ("effect",),
+    **dict.fromkeys(("prior", "prior_sd", "heterogeneity_sd"), (-1, "flat")),
     **dict.fromkeys(("given", "by", "fixed", "over", "response"), (3, "Nothing")),
 }
 TABLE = mw.datasets.berkeley()
@@ -25,6 +27,7 @@ FIT = mw.fit(TABLE, "two-way")
 CALLS = {
     "bayes_factor": (PAIR, {}),
     "bounds": ((TABLE, "[Admit,Dept][Gender,Dept]"), {}),
+    "choose_classes": ((TABLE,), {"most": 1}),
     "classical_tests": (PAIR, {}),
     "collapsibility": (PAIR, {"over": "Dept"}),
     "context_independence": (PAIR, {"where": {"Dept": "A"}}),
@@ -35,8 +38,11 @@ CALLS = {
     "half_normal_plot": ((FIT,), {"samples": 39}),
     "independence": (PAIR, {}),
     "latent_class": ((TABLE, 1), {}),
+    "marginal_likelihood": ((TABLE, "mutual"), {}),
     "model_probabilities": ((TABLE,), {}),
     "odds_ratio": (PAIR, {}),
+    "population_draws": ((mw.datasets.three_lists(),), {"samples": 100, "chains": 2}),
+    "posterior": ((TABLE,), {}),
     "posterior_draws": ((FIT,), {"samples": 100, "chains": 2}),
     "recapture": ((mw.datasets.three_lists(), "independence"), {}),
     "search": ((TABLE,), {}),

@@ -123,3 +123,19 @@ def test_each_keeps_what_a_fit_promises(make):
     assert 0 <= fit.p_value <= 1
     assert json.loads(json.dumps(fit.to_dict(), allow_nan=False))["df"] == fit.df
     assert "<p>" in fit._repr_html_() and "<svg" in mw.mosaic(fit).svg()
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments", "option"),
+    [
+        *(("bayes measure", ["gamma"], option) for option in ("--prior", "--level", "--seed")),
+        ("bayes factor", [], "--prior"),
+        ("bayes models", [], "--samples"),
+        ("bayes draws", ["mutual"], "--prior-sd"),
+        ("bounds", ["mutual"], "--width"),
+        ("search", [], "--prior"),
+    ],
+)
+def test_a_negative_option_is_named(run, command, arguments, option):
+    refused = run(*command.split(), table_path("mental"), *arguments, option, -1)
+    assert refused.status == 2 and option[2:].replace("-", "_") in refused.err

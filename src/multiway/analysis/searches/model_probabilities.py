@@ -98,7 +98,6 @@ def marginal_likelihood(table: Table, model: Any, *, prior: float = 1.0) -> floa
 
 def search_by_evidence(table: Table, prior: float, **options: Any) -> Search:
     """The decomposable search, scored by minus twice the log marginal likelihood."""
-    check_positive("prior", prior)
     check_sample(table.margin(table.variables[0]))
     if table.structural_zeros is not None:
         _check(table, prior)

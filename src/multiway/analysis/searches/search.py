@@ -11,6 +11,7 @@ from multiway.errors import (
     check_whole,
 )
 from multiway.formula.model import Model
+from multiway.models.bayes.checks import check_positive
 from multiway.models.fitting import as_model
 from multiway.models.graphical.product import is_wide
 from multiway.results.search import Search
@@ -56,6 +57,7 @@ def search(
     check_choice("criterion", criterion, CRITERIA)
     check_choice("direction", direction, DIRECTIONS)
     check_alpha(alpha)
+    check_positive("prior", prior)
     if max_clique is not None:
         check_whole("max_clique", max_clique)
     forced, forbidden = _terms(forced, table), _terms(forbidden, table)

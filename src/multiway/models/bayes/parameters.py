@@ -6,7 +6,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from multiway.arrays import Floats
-from multiway.errors import ConvergenceError, InputError, UnsupportedError, check_level, check_whole
+from multiway.errors import (
+    ConvergenceError,
+    InputError,
+    UnsupportedError,
+    check_choice,
+    check_level,
+    check_whole,
+)
 from multiway.limits import check_limit
 from multiway.models.bayes.checks import check_draws, check_positive, check_sample
 from multiway.models.loglinear import LoglinearFamily
@@ -51,6 +58,7 @@ def posterior_draws(
         raise InputError("posterior_draws takes what fit(...) or logit(...) returns")
     check_sample(fit.table)
     check_positive("prior_sd", prior_sd)
+    check_choice("coding", coding, ("sum", "reference"))
     family = fit.family
     if hasattr(family, "likelihood"):
         likelihood: Density = family.likelihood()

@@ -111,12 +111,12 @@ class _RaschPopulation:
         people = shares * (self.by_captures / totals)[..., None]
         everyone = people.sum(axis=1) + np.exp(missed) * _WEIGHTS * (seen / chance[:, None])
         expected = everyone[:, None] * -np.expm1(each)
-        by_sd = (captures @ people - expected.sum(axis=1)) @ _NODES - sd / self.heterogeneity_sd**2
+        spread, scores = sd / self.heterogeneity_sd, effects / self.prior_sd
+        by_sd = (captures @ people - expected.sum(axis=1)) @ _NODES - spread / self.heterogeneity_sd
 
         slope = -np.expm1(-_SHARPNESS * sd)  # of sd by its parameter, times the sharpness
-        values += np.log(slope) - (sd / self.heterogeneity_sd) ** 2 / 2
-        values -= (effects**2).sum(axis=1) / (2 * self.prior_sd**2)
+        values += np.log(slope) - (spread**2 + (scores**2).sum(axis=1)) / 2
         gradients = np.empty(points.shape)
-        gradients[:, :-1] = self.by_list - expected.sum(axis=2) - effects / self.prior_sd**2
+        gradients[:, :-1] = self.by_list - expected.sum(axis=2) - scores / self.prior_sd
         gradients[:, -1] = by_sd * slope / _SHARPNESS + 1 - slope
         return values, gradients

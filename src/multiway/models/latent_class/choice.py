@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+from multiway.errors import check_whole
 from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.models.latent_class.fit import (
     MAX_CLASSES,
@@ -47,6 +48,7 @@ def choose_classes(
         samples: tables for each bootstrap test; 0 for BIC alone.
     """
     check_count("classes", most, MAX_CLASSES)
+    check_whole("samples", samples, 0)
     simulation = Simulation(samples or None, seed, executor)
     names = list(as_names(covariates))
     fits, notes = [], []

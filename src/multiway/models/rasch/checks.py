@@ -35,6 +35,8 @@ def andersen_test(
     if cuts is None:
         reached = np.bincount(answers.scores, answers.counts).cumsum()
         cuts = [np.clip(np.searchsorted(reached, reached[-1] / 2), scores[0], scores[-2])]
+    if np.asarray(cuts).dtype.kind not in "iuf":
+        raise InputError(f"cuts must be scores, such as [2, 4], not {cuts!r}")
     limits = np.unique(np.asarray(cuts, dtype=float))
     answers = answers.take(informative)
     groups = _groups(answers, limits)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from multiway.arrays import Floats
-from multiway.errors import check_choice, check_level, listing
+from multiway.errors import InputError, check_choice, check_level, listing
 from multiway.models.recapture.families import CaptureFamily, ListFamily
 from multiway.results.base import plain
 from multiway.results.estimate import Estimate, Estimates
@@ -117,7 +117,10 @@ class RecaptureFit(Fit):
 
     def profile(self, sizes: Floats) -> Floats:
         """For each population size, the rise in G² of the completed table above its least value."""
-        unseen = np.maximum(np.asarray(sizes, dtype=float) - self.n, FEWEST * min(self.n, 1e3))
+        sizes = np.atleast_1d(sizes)
+        if sizes.dtype.kind not in "iuf" or not (np.isfinite(sizes) & (sizes >= self.n)).all():
+            raise InputError(f"sizes must be numbers from the {number(self.n, 6)} seen up")
+        unseen = np.maximum(sizes - self.n, FEWEST * min(self.n, 1e3))
         return np.array([max(self.family.deviance(count) - self.g2, 0) for count in unseen])
 
     def zero_notes(self) -> list[str]:

@@ -27,7 +27,9 @@ def tabulate_lists(lists: Mapping[str, Iterable[Hashable]]) -> Table:
 
     Ids match if they read the same, so 7, 7.0 and " 7" are one. Blank ids are skipped.
     """
-    check_limit("lists", len(lists), MAX_LISTS)
+    if not hasattr(lists, "items"):
+        raise InputError(f"lists must map each list's name to its ids, not be {lists!r:.40}")
+    check_limit("lists", len([*lists]), MAX_LISTS)
     levels = checked_levels(dict.fromkeys(lists, ("0", "1")))
     histories: Counter[str] = Counter()
     notes = []
@@ -40,8 +42,8 @@ def tabulate_lists(lists: Mapping[str, Iterable[Hashable]]) -> Table:
         if len(distinct) < len(keys):
             notes.append(f"{plural(len(keys) - len(distinct), 'repeated id')} in {name} ignored")
     cells = np.fromiter(histories.values(), int)
-    counts = np.bincount(cells, minlength=2 ** len(lists)).astype(float)
-    return Table.from_storage(Dense(counts.reshape((2,) * len(lists))), levels, notes=notes[::-1])
+    counts = np.bincount(cells, minlength=2 ** len(levels)).astype(float)
+    return Table.from_storage(Dense(counts.reshape((2,) * len(levels))), levels, notes=notes[::-1])
 
 
 @dataclass(frozen=True, eq=False)

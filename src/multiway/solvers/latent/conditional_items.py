@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.jit import compiled
+from multiway.solvers.jit import compiled, inner
 from multiway.solvers.newton import maximise
 from multiway.solvers.roots import bisect
 
@@ -176,7 +176,7 @@ def abilities(easiness: Floats, sets: Mask, scores: Floats, warm: bool) -> tuple
     return ability, np.where(np.isfinite(ability), errors, np.nan)
 
 
-@compiled
+@inner
 def _forward(easiness: Floats, items: Integers, passes: Floats) -> Floats:
     """Log symmetric functions. `passes[i, s]` becomes P(item i passed | s passes up to it)."""
     sums = np.full(len(easiness) + 1, _NEVER)
