@@ -79,7 +79,7 @@ def _as_table(given: Any) -> Table | None:
 
 def _from_pairs(given: Any) -> tuple[list[str], list[str]]:
     """The nodes that a graph lists, and each tie's sender and receiver in turn."""
-    nodes, ends = [], []
+    nodes, ends = list[str](), list[str]()
     if hasattr(given, "is_directed"):
         if not given.is_directed():
             raise InputError("the p1 model is for a directed network, and this graph is undirected")
