@@ -402,3 +402,20 @@ def test_scores_from_labels_serve_the_equivalent_loglinear_model_too():
     trend = mw.constraints.logits("Wheeze", by="Age", model="Lin(Age)", scores="labels")
     slopes = mw.fit_marginal(miners, trend).coefficients.to_numpy()
     assert slopes == pytest.approx(fit.coefficients.to_numpy())
+
+
+def test_too_many_patterns_and_levels_are_refused_before_any_fit():
+    records = np.arange(81_000)
+    frame = pd.DataFrame({"Y": records % 100, "A": records // 300, "B": records % 300})
+    with pytest.raises(mw.LimitError, match="8,100,000 cells of the patterns"):
+        mw.logit(mw.tabulate(frame, ["Y", "A", "B"]), "Y ~ Lin(A) + Lin(B)", kind="cumulative")
+
+
+def test_marginal_logits_have_the_same_coefficients():
+    model, housing = "Type + Lin(Infl) + Type:Lin(Infl) + Cont", mw.datasets.housing()
+    scores = {"Infl": [2001, 2002, 2005]}
+    fit = mw.logit(housing, f"Sat ~ {model}", kind="cumulative", scores=scores)
+    slopes = fit.coefficients.estimate[2:]
+    logits = mw.constraints.logits("Sat", by=["Infl", "Type", "Cont"], model=model, scores=scores)
+    marginal = mw.fit_marginal(housing, logits).coefficients.estimate[2:]
+    assert marginal.to_dict() == pytest.approx(slopes.to_dict(), rel=1e-5)

@@ -275,7 +275,9 @@ def test_unordered_levels_and_huge_problems_are_refused():
     with pytest.raises(mw.InputError, match="no known order"):
         mw.fit_marginal(mw.tabulate(frame), GLOBAL)
     with pytest.raises(mw.LimitError, match="constrained quantities"):
-        mw.fit_marginal(table_of(np.ones((300, 300))), GLOBAL)
+        mw.fit_marginal(table_of(np.ones((65, 65))), GLOBAL)
+    with pytest.raises(mw.LimitError, match="quantities times cells"):
+        mw.fit_marginal(table_of(np.ones((14,) * 5)), c.homogeneity(*"ABCDE"))
 
 
 def test_command(run):

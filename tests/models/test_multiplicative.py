@@ -233,3 +233,9 @@ def test_it_is_a_fit_like_any_other():
 def test_too_many_parameters_are_refused():
     with pytest.raises(mw.LimitError, match="log-multiplicative"):
         mw.fit(table_of(np.ones((60, 60, 2))), UNIDIFF)
+
+
+def test_too_many_cells_for_a_product_are_refused():
+    table = mw.Table(np.ones((101,) * 3), dict.fromkeys("ABC", range(101)))
+    with pytest.raises(mw.LimitError, match="cells times terms in a log-multiplicative"):
+        mw.fit(table, ". + RC(A, B)")

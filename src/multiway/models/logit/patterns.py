@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.inference.surveys.survey_variance import TotalVariance, survey_of
-from multiway.limits import MAX_CELLS, check_limit, fits_in_array
+from multiway.limits import check_limit, fits_in_array
 from multiway.results.notes import empty_level_notes
 from multiway.tables.storage import Dense, Listed, code_type, row_keys
 from multiway.tables.table import Table
@@ -20,9 +20,17 @@ from multiway.tables.validation import cell_name
 Codes = Mapping[str, Integers]
 """For each variable, its level in each pattern."""
 
+MAX_PATTERN_CELLS = 8_000_000
+"""Patterns times levels of the response: a fit holds up to twenty arrays of that size."""
+
 _GLANCE = 1_000  # patterns
 _CELLS_PER_ROW = 8  # up to here, filling an array is quicker than sorting the rows
 _MOST_SLICES = 6
+
+
+def _check_size(cells: int) -> None:
+    advice = "merge levels or use fewer predictors"
+    check_limit("cells of the patterns that occur", cells, MAX_PATTERN_CELLS, advice)
 
 
 def occurring(codes: Integers, n_levels: int) -> Mask:
@@ -59,13 +67,14 @@ class Patterns:
     def _from_array(self) -> tuple[Integers, Floats]:
         counts = np.ascontiguousarray(self._by_level(self.table.sample_counts))
         seen = np.flatnonzero(counts.sum(axis=0))
+        _check_size(len(counts) * len(seen))
         grid = np.indices(self.shape, np.min_scalar_type(-max(self.shape, default=1)))
         return grid.reshape(len(self.shape), counts.shape[1]).take(seen, 1), counts.take(seen, 1)
 
     def _from_rows(self) -> tuple[Integers, Floats]:
         rows, first, cells = self._rows
         size = self.table.shape[self.axis] * len(first)
-        check_limit("cells of the patterns that occur", size, MAX_CELLS, "merge levels")
+        _check_size(size)
         counts = np.bincount(cells, rows.amounts, size).astype(float)
         counts *= self.table.n / self.table.total
         return rows.codes[list(self.others)].take(first, 1), counts.reshape(-1, len(first))

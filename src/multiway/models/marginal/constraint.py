@@ -30,10 +30,10 @@ from multiway.tables.table import Table
 Names: TypeAlias = str | Iterable[str]
 Scores: TypeAlias = Mapping[str, Sequence[float] | str] | str
 
-MAX_QUANTITIES = 5_000
+MAX_QUANTITIES = 4_000
 """Odds ratios, logits or other functions under constraint."""
 
-MAX_JACOBIAN = 40_000_000
+MAX_JACOBIAN = 25_000_000
 """Constrained quantities times cells."""
 
 _SMALL = 2**20

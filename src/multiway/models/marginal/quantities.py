@@ -10,11 +10,13 @@ from multiway.errors import UnsupportedError
 from multiway.models.marginal.constraint import Part
 from multiway.results.estimate import Estimates
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.constraints.restrictions import Contrasts, Matrix, dense
+from multiway.solvers.constraints.restrictions import Contrasts, Matrix, dense, identity
 from multiway.solvers.estimable import undetermined
 
 if TYPE_CHECKING:
     from multiway.models.marginal.family import MarginalFamily
+
+_BATCH = 2**22  # derivatives at a time, as their covariance takes six copies
 
 
 def estimates(family: "MarginalFamily", level: float, *, coefficients: bool) -> Estimates:
@@ -28,8 +30,9 @@ def estimates(family: "MarginalFamily", level: float, *, coefficients: bool) -> 
     for part in parts:
         own = coefficients and part.design is not None
         value, gradient = graded(part, tangent.p, coefficients=own)
-        variance = family.covariance_of(gradient).diagonal()
-        unconstrained = (gradient**2 @ tangent.p) / family.n
+        batches = np.array_split(gradient, max(min(gradient.size // _BATCH, len(gradient)), 1))
+        variance = np.concatenate([family.covariance_of(rows).diagonal() for rows in batches])
+        unconstrained = np.einsum("ij,ij,j->i", gradient, gradient, tangent.p) / family.n
         variance = np.where(variance > 1e-20 * unconstrained, variance, 0)  # fixed by the model
         value = value + gradient @ step
         values.append(np.where(np.abs(value) < np.where(variance > 0, 1e-12, 1e-6), 0, value))
@@ -45,13 +48,14 @@ def graded(part: Part, p: Floats, *, coefficients: bool) -> tuple[Floats, Floats
     quantities = part.quantities
     assert quantities is not None
     if not isinstance(quantities, Contrasts):
-        return quantities.values(p), np.nan_to_num(quantities.jacobian(p))
+        return quantities.values(p), np.nan_to_num(quantities.jacobian(p), copy=False)
     positive = (
         quantities.sums @ p > 0 if quantities.log else np.ones(quantities.sums.shape[0], bool)
     )
     if part.design is None:
         lost = abs(quantities.contrasts) @ (~positive * 1.0) > 0
-        weights: Matrix = sparse.diags_array(~lost * 1.0, format="csr")
+        weights = identity(quantities.size)
+        wanted: Matrix = sparse.diags_array(~lost * 1.0, format="csr")
     else:
         # The combinations that stay finite determine some functions of the coefficients.
         finite = quantities.finite_combinations(positive)
@@ -59,12 +63,12 @@ def graded(part: Part, p: Floats, *, coefficients: bool) -> tuple[Floats, Floats
         factor = Cholesky(design.T @ design)
         wanted = np.eye(design.shape[1]) if coefficients else part.design
         lost = undetermined(wanted, factor.null_space())
-        weights = wanted @ factor.solve(design.T) @ finite
+        weights = factor.solve(design.T) @ finite
     kept = np.flatnonzero(positive)
     contrasts = (weights @ quantities.contrasts)[:, kept]
     result = Contrasts(contrasts, quantities.sums[kept], log=quantities.log)
     values = result.values(p) - (weights @ quantities.offset if coefficients else 0)
-    return np.where(lost, np.nan, values), result.jacobian(p)
+    return np.where(lost, np.nan, wanted @ values), wanted @ result.jacobian(p)
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ from multiway.models.marginal.constraint import (
 )
 from multiway.models.marginal.covariates import covariates
 from multiway.models.marginal.odds import odds_ratios
-from multiway.solvers.constraints.restrictions import Contrasts, identity
+from multiway.solvers.constraints.restrictions import Contrasts, dense, identity
 from multiway.solvers.constraints.splits import KINDS, splits
 from multiway.tables.binary import default_event
 from multiway.tables.validation import as_names, level_code
@@ -48,8 +48,10 @@ class Shares:
 
     def jacobian(self, p: Floats) -> Floats:
         totals = np.bincount(self.strata, p)[self.homes, None]
-        own = self.values(p)[:, None] * (self.homes[:, None] == self.strata)
-        return (self.parts.jacobian(p) - own) / np.where(totals, totals, 1)
+        slopes = -self.values(p)[:, None] * (self.homes[:, None] == self.strata)
+        slopes += dense(self.parts.halved or self.parts.contrasts @ self.parts.sums)
+        slopes /= np.where(totals, totals, 1)
+        return slopes
 
 
 @dataclass(frozen=True, repr=False)

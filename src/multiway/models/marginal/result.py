@@ -120,10 +120,12 @@ class MarginalFit(EstimatedFit):
             if core.null is not None:
                 test = core.against_null()
                 details.append(f"Against equalities: ΔG² {test.statistic:,.2f}, {test.p}")
-        if self._coefficients is not None:
-            shown = self._coefficients
-            if len(shown.names) <= _MOST_ROWS_PRINTED and shown.se.any():
-                details.append(shown.grid())
+        rows = sum(
+            len(part.names if part.design is None else part.terms) for part in core.problem.parts
+        )
+        shown = self._coefficients if rows <= _MOST_ROWS_PRINTED else None
+        if shown is not None and shown.se.any():
+            details.append(shown.grid())
         return details
 
     def to_dict(self) -> dict[str, Any]:

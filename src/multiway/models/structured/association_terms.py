@@ -12,7 +12,7 @@ from multiway.arrays import Floats, Mask
 from multiway.errors import ModelError
 from multiway.formula.model import Factor, Term
 from multiway.limits import check_limit
-from multiway.models.structured.linear_terms import check_entries, spans
+from multiway.models.structured.linear_terms import spans
 from multiway.models.structured.terms import (
     MULTIPLICATIVE,
     TermReader,
@@ -27,6 +27,9 @@ from multiway.solvers.margins import ratio
 
 MAX_PARAMETERS = 2_500
 """Parameters of a log-multiplicative model, redundant ones included."""
+
+MAX_PRODUCT_ENTRIES = 5_000_000
+"""Its cells times its terms, with each dimension of a product as one."""
 
 _NO_ASSOCIATION = 1e-6
 
@@ -82,7 +85,7 @@ def read_associations(reader: TermReader, term: Term, weights: str) -> list[Asso
 
     parts = reader.columns([other for other in term if other != factor])
     check_parameters(whole.size * parts.size)
-    check_entries(table.size, parts.size * dimensions)
+    check_products(table.size, parts.size * dimensions)
     described = factor.variables, labels, layers.names()
     return [
         AssociationTerm(
@@ -101,6 +104,12 @@ def check_parameters(count: int) -> None:
     """Refuse a log-multiplicative model that is too large."""
     advice = "merge levels or use fewer dimensions"
     check_limit("parameters in a log-multiplicative model", count, MAX_PARAMETERS, advice)
+
+
+def check_products(n_cells: int, n_terms: int) -> None:
+    """Refuse a log-multiplicative model on too many cells."""
+    what = "cells times terms in a log-multiplicative model"
+    check_limit(what, n_cells * n_terms, MAX_PRODUCT_ENTRIES, "use fewer variables")
 
 
 def _dimensions(factor: Factor, fewest_levels: int) -> int:

@@ -27,8 +27,8 @@ from multiway.solvers.loglinear.hypergraph import terms as implied_terms
 from multiway.tables.table import Table
 from multiway.text import Grid, number
 
-MAX_DESIGN_ENTRIES = 30_000_000
-"""Cells times the terms whose columns are stored."""
+MAX_DESIGN_ENTRIES = 15_000_000
+"""Cells times the terms whose columns are stored; eliminating one stores the others twice."""
 
 _WORTH_ELIMINATING = 150
 _SMALL_TABLE = 2_000
@@ -66,12 +66,12 @@ class StructuredFamily(LoglinearFamily):
         columns = [term.matrix() for term in terms]
         sizes = [term.size * term.is_partition for term in terms]
         largest = int(np.argmax(sizes))
-        eliminate = sizes[largest] >= _WORTH_ELIMINATING
+        eliminate = sizes[largest] >= max(_WORTH_ELIMINATING, corner.n_cells**0.5)
         n_implied = len(implied_terms(corner.generators))
         few = sum(term.size for term in terms) < n_implied**2 / 4
         if few and corner.n_cells > _SMALL_TABLE and not eliminate:
             return JoinedDesign(corner, SparseDesign(hstack(columns, format="csr")))
-        check_entries(corner.n_cells, n_implied + len(terms))
+        check_entries(corner.n_cells, (n_implied + len(terms)) * (1 + eliminate))
         matrix = hstack([corner.rows(np.arange(corner.n_cells)), *columns], format="csr")
         if eliminate:
             return EliminatedDesign(matrix, self._blocks[largest], terms[largest].codes)

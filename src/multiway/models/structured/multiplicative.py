@@ -15,8 +15,9 @@ from multiway.models.structured.association_terms import (
     AssociationTerm,
     StandardForm,
     check_parameters,
+    check_products,
 )
-from multiway.models.structured.linear_terms import StructuredFamily, StructuredFit, check_entries
+from multiway.models.structured.linear_terms import StructuredFamily, StructuredFit
 from multiway.results.association import TITLES, Association, stacked
 from multiway.results.base import plain
 from multiway.results.estimate import Estimates
@@ -42,7 +43,8 @@ class MultiplicativeFamily(LoglinearFamily):
     def __init__(self, linear: StructuredFamily, terms: Sequence[AssociationTerm]) -> None:
         table, products = linear.table, [term.product for term in terms]
         check_parameters(linear.design.n_parameters + sum(product.size for product in products))
-        check_entries(table.size, len(implied_terms(linear.corner.generators)) + len(products))
+        n_linear = len(implied_terms(linear.corner.generators)) + len(linear.terms)
+        check_products(table.size, n_linear + sum(product.dimensions for product in products))
         self.terms, self.offset, self.fixed = terms, linear.offset, linear.fixed
         offset = np.zeros(table.size) if self.offset is None else self.offset
         self._predictor = Polynomial(linear.design.rows(np.arange(table.size)), products, offset)

@@ -36,7 +36,9 @@ class Piece:
         """Their derivative by the probabilities of these cells, with the total held."""
         total = p[self.cells].sum()
         blocks = [each.jacobian(p[self.cells] / total) for each in self.restrictions]
-        return np.vstack([np.empty((0, len(self.cells))), *blocks]) / total
+        rows = np.vstack([np.empty((0, len(self.cells))), *blocks])
+        rows /= total
+        return rows
 
 
 class Tangent:
@@ -119,7 +121,8 @@ class Tangent:
             rows = self.centred(piece.jacobian(self.p)[chosen], p, piece.cells)
             if self.span is not None:
                 rows = self._in_working_model(self._on_all_cells(rows, piece))[:, piece.cells]
-            bases.append(qr((rows * np.sqrt(p)).T, mode="economic", pivoting=True)[0])
+            rows *= np.sqrt(p)
+            bases.append(qr(rows.T, overwrite_a=True, mode="economic", pivoting=True)[0])
         return bases
 
     def _independent(self, piece: Piece) -> Integers:

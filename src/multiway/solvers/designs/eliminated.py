@@ -14,6 +14,8 @@ from multiway.solvers.designs.design import Information, Span
 from multiway.solvers.designs.sparse_design import SparseDesign
 from multiway.solvers.margins import ratio
 
+_BATCH = 2**22  # entries at a time: the means of large groups fill the rows
+
 
 class EliminatedDesign(SparseDesign):
     """A matrix whose columns `block` are indicators of the groups that `groups` puts cells in."""
@@ -113,7 +115,10 @@ class EliminatedInformation(Information):
         return self.solve(np.eye(self.design.n_parameters))
 
     def leverage(self) -> Floats:
-        groups = self.design.groups
-        centred = SparseDesign(self._span.differences.matrix - self._means.matrix[groups])
-        variances = self._per_total[groups] + centred.quadratic(self._factor.inverse())
+        groups, inverse = self.design.groups, self._factor.inverse()
+        differences, variances = self._span.differences.matrix, self._per_total[groups]
+        height = _BATCH // max(len(inverse), 1) + 1
+        for rows in (slice(first, first + height) for first in range(0, len(groups), height)):
+            centred = SparseDesign(differences[rows] - self._means.matrix[groups[rows]])
+            variances[rows] += centred.quadratic(inverse)
         return np.clip(self.weights * variances, 0, 1)

@@ -16,7 +16,7 @@ from multiway.errors import UnsupportedError
 from multiway.limits import check_limit
 
 MAX_STATES = 2**23
-"""Partial sums made in one step."""
+"""Partial sums made in one step; one that spans more than four totals counts for more."""
 
 MAX_WORK = 2**26
 """Partial sums made in all."""
@@ -69,7 +69,8 @@ def conditional_law(
         most = np.floor(np.maximum(*ends).min(axis=0, initial=size)).astype(np.int64)
         choices = np.maximum(most - fewest + 1, 0)
         work += (made := int(choices.sum()))
-        check_limit("partial sums in one step of exact inference", made, MAX_STATES, _ADVICE)
+        stored = made * max(len(states), 4) // 4
+        check_limit("partial sums in one step of exact inference", stored, MAX_STATES, _ADVICE)
         check_limit("partial sums of exact inference", work, MAX_WORK, _ADVICE)
         taken = np.arange(made) + np.repeat(fewest + choices - np.cumsum(choices), choices)
         states, logs = np.repeat(states, choices, axis=1), np.repeat(logs, choices)

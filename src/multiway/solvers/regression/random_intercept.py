@@ -8,11 +8,14 @@ from scipy.special import expit, log_expit, logsumexp, roots_hermitenorm
 
 from multiway.arrays import Floats, Integers
 from multiway.errors import ConvergenceError
-from multiway.limits import MAX_CELLS, check_limit
+from multiway.limits import check_limit
 from multiway.solvers.designs.sparse_design import SparseDesign
 from multiway.solvers.newton import maximise
 from multiway.solvers.regression.group_intercepts import group_modes
 from multiway.solvers.uphill import uphill
+
+MAX_NODES = 2**24
+"""Rows times quadrature points."""
 
 _POINTS = (11, 21, 41, 81, 161, 321)
 _SETTLED = 1e-4  # in standard errors: how far doubling the points may still move the estimate
@@ -50,7 +53,8 @@ class MarginalLikelihood:
         """Climb with ever more points, until more would change nothing."""
         point = start
         for points in _POINTS:
-            check_limit("rows times quadrature points", points * len(self._trials), MAX_CELLS)
+            needed = max(points, _POINTS[1]) * len(self._trials)  # the first number never suffices
+            check_limit("rows times quadrature points", needed, MAX_NODES, "use gee")
             loglik, posterior = self._evaluate(point, points)
             score, information = self._derivatives(posterior)
             if point is not start and uphill(score, information)[1] < _SETTLED**2:

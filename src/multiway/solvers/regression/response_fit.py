@@ -57,11 +57,12 @@ class Stack:
     def information(self, curvature: Curvature) -> Floats:
         """From curvature by the predictors to that by the parameters."""
         if len(self.places) == 1:
-            return self.design.gram(curvature[0, 0])
+            ((_, _, weights),) = curvature
+            return self.design.gram(weights)
         matrix = np.zeros((self.size, self.size))
         if self._parallel:
             return self._parallel_information(curvature, matrix)
-        for (j, k), weights in curvature.items():
+        for j, k, weights in curvature:
             gram = self.design.gram(weights)
             matrix[self.places[j, :, None], self.places[k]] += gram
             if j != k:
@@ -71,7 +72,7 @@ class Stack:
     def _parallel_information(self, curvature: Curvature, matrix: Floats) -> Floats:
         cuts = len(self.places)
         sums = np.zeros((cuts, self.design.n_cells))
-        for (j, k), weights in curvature.items():
+        for j, k, weights in curvature:
             matrix[j, k] = matrix[k, j] = weights.sum()
             for cut in {j, k}:
                 sums[cut] += weights
@@ -116,8 +117,7 @@ class ResponseFit:
         self.direction: Floats | None = None
         self._seen = np.flatnonzero(counts != 0)
         self._amounts = counts.take(self._seen)
-        still = np.zeros((len(counts) - 1, counts.shape[1]))
-        self._barred = None if possible is None else kind.limit(still, possible)
+        self._barred = None if possible is None else kind.limit(0 * counts[1:], possible)
         self._set_limit(self._barred)
         self.full_rank, self.independent = self.rank, self.free
         self.start = self._without_predictors()

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from itertools import combinations_with_replacement
+from collections.abc import Callable, Iterable
+from itertools import chain, combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +20,11 @@ _ENDLESS = 1e4  # every link gives exactly 0 or 1 this far out
 _HIGHEST_LOG_HAZARD = 100.0
 _STILL = 1e-5  # a smaller drift is rounding: true ones are scaled to 1 or more
 
-Curvature = dict[tuple[int, int], Floats]
-"""Minus the second derivatives of the log-likelihood by predictors j ≤ l; absent ones are zero."""
+Curvature = Iterable[tuple[int, int, Floats]]
+"""Minus the second derivatives of the log-likelihood by predictors j ≤ k; absent ones are zero.
+
+They come one at a time, as with many levels all would not fit in memory.
+"""
 
 
 class Point(NamedTuple):
@@ -103,10 +106,10 @@ class Loglinear(Kind):
             inside, outside = self.contrasts.T @ chances, (1 - self.contrasts.T) @ chances
             means = inside * counts.sum(axis=0)
             # The sets of levels that two predictors raise are nested, or else disjoint.
-            curvature = {
-                (j, k): means[k] * (outside[j] if self._adjacent or j == k else -inside[j])
+            curvature = (
+                (j, k, means[k] * (outside[j] if self._adjacent or j == k else -inside[j]))
                 for j, k in combinations_with_replacement(range(len(inside)), 2)
-            }
+            )
             return self.contrasts.T @ counts - means, curvature
 
         return Point(logs, derivatives)
@@ -194,7 +197,7 @@ class Continuation(_Cuts):
                 weights = (here + beyond) * up * down
             else:
                 weights = here * up**2 + beyond * down**2 - slope * score
-            return score, {(j, j): row for j, row in enumerate(weights)}
+            return score, ((j, j, row) for j, row in enumerate(weights))
 
         return Point(logs, derivatives)
 
@@ -227,7 +230,8 @@ class Cumulative(_Cuts):
             below, above = counts[:-1] * up, counts[1:] * down
             score = below - above
             diagonal = below * up + above * down - slope * score
-            curvature = {(j, j): row for j, row in enumerate(diagonal)}
-            return score, curvature | {(j, j + 1): -w for j, w in enumerate(above[:-1] * up[1:])}
+            own = ((j, j, row) for j, row in enumerate(diagonal))
+            beside = ((j, j + 1, -above[j] * up[j + 1]) for j in range(len(up) - 1))
+            return score, chain(own, beside)
 
         return Point(logs, derivatives)
