@@ -1,6 +1,7 @@
 """The nearest call in SciPy, statsmodels, pandas or R to a public function, on the same input.
 
-Each prints its result too. Most give a chi-squared p-value whatever the counts, and so do less.
+Each prints its result too. The tests in `PEERS` give chi-squared's p-value whatever the counts,
+or an exact one; those in `SIMULATING` draw as many tables as they are told.
 """
 
 import warnings
@@ -35,6 +36,22 @@ def _r(peer, kind, call):
         return timed_in_r(f"capture.output(print({call}))", timeout=20, x=counts)[0]
 
     return f"R {peer}", seconds
+
+
+def _monte_carlo(samples):
+    call = f"chisq.test(x, simulate.p.value = TRUE, B = {samples})"
+    return _r("chisq.test", "two_way", call)
+
+
+def _permuted_correlation(samples):
+    def test(x):
+        return stats.pearsonr(*_records(x).T, method=stats.PermutationMethod(samples, rng=0))
+
+    return _python("SciPy", "two_way", test)
+
+
+def _records(x):
+    return np.argwhere(x).repeat(x[x > 0], axis=0)
 
 
 def _score_interval(compare):
@@ -72,10 +89,6 @@ def _zero_inflated(frame):
     return model.fit(disp=False, maxiter=200).summary()
 
 
-def _cochran_q(x):
-    return tables.cochrans_q(np.argwhere(x).repeat(x[x > 0], axis=0))
-
-
 def _read(data):
     path = data.file("records")
     return timed(lambda: str(pd.read_csv(path).value_counts()), budget=0.05)[0]
@@ -90,7 +103,7 @@ _STATSMODELS = {
     "bowker": ("square", lambda x: tables.SquareTable(x).symmetry()),
     "breslow_day": ("strata", lambda x: tables.StratifiedTable(x).test_equal_odds(adjust=True)),
     "cochran_armitage": ("trend", lambda x: tables.Table(x).test_ordinal_association()),
-    "cochran_q": ("items", _cochran_q),
+    "cochran_q": ("items", lambda x: tables.cochrans_q(_records(x))),
     "conditional_logit": ("clustered", _conditional),
     "gee": ("clustered", _gee),
     "kappa": ("square", cohens_kappa),
@@ -115,7 +128,16 @@ PEERS = {
     **{name: _python("SciPy", *how) for name, how in _SCIPY.items()},
     "cmh": _r("mantelhaen.test", "strata", "mantelhaen.test(x)"),
     "correspondence": _r("corresp", "two_way", "MASS::corresp(x, nf = 2)"),
+    # R cannot enumerate the large table, and then simulates if it is told to.
+    "fisher_exact": _r(
+        "fisher.test", "two_way", "fisher.test(x, simulate.p.value = length(x) > 100)"
+    ),
     "read": ("pandas", _read),
     "tabulate": _python("pandas", "records", pd.DataFrame.value_counts),
     "woolf": _r("woolf_test", "strata", "vcd::woolf_test(x)"),
+}
+
+SIMULATING = {
+    "independence": _monte_carlo,
+    "linear_by_linear": _permuted_correlation,
 }

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import multiway as mw
 from benchmarks.everyday_inputs import Inputs
-from benchmarks.everyday_peers import PEERS
+from benchmarks.everyday_peers import PEERS, SIMULATING
 from benchmarks.harness import timed
+from multiway.inference.p_values.monte_carlo import DEFAULT_SAMPLES
 
 COLUMNS = ("Function", "Small, s", "Large, s", "Peer", "Peer small, s", "Peer large, s")
 
@@ -19,6 +20,12 @@ _SAMPLES = 19  # in place of about 100, for the bootstraps of a whole search
 _SHORTENED = {
     "choose_classes": ", by BIC alone; its bootstrap takes minutes on the large input",
     **dict.fromkeys(("edge_stability", "stability_plot"), f", {_SAMPLES} samples"),
+}
+
+_NO_PEER = "", lambda _: None
+_CHI_SQUARED = {
+    *("bhapkar", "bowker", "breslow_day", "cmh", "cochran_armitage", "cochran_q"),
+    *("independence", "linear_by_linear", "mcnemar", "stuart_maxwell", "woolf"),
 }
 
 # The functions that need only one of the inputs.
@@ -135,8 +142,8 @@ OTHERS = {
 }
 
 
-def _on_input(name, kind, variables, data):
-    return getattr(mw, name)(getattr(data, kind), *variables)
+def _on_input(name, kind, variables, data, **options):
+    return getattr(mw, name)(getattr(data, kind), *variables, **options)
 
 
 def calls():
@@ -173,7 +180,27 @@ def rows():
         for data in sizes:
             data.prepare()
         for name, call in calls().items():
-            ours = [_seconds(call, data) for data in sizes]
-            note = _SHORTENED.get(name, "")
-            peer, time_peer = PEERS.get(name, ("", lambda _: None))
-            yield (f"`{name}`{note}", *ours, peer, *map(time_peer, sizes))
+            yield from _rows_of(name, call, sizes)
+
+
+def _rows_of(name, call, sizes):
+    """A test that distrusts chi-squared has two rows, each beside a peer that does as much."""
+    ours = [_seconds(call, data) for data in sizes]
+    label, (peer, time_peer) = f"`{name}`{_SHORTENED.get(name, '')}", PEERS.get(name, _NO_PEER)
+    theirs = [time_peer(data) for data in sizes]
+    found = [call(data).p for data in sizes] if name in _CHI_SQUARED else []
+    if all("chi-squared" in p.method for p in found):
+        yield label, *ours, peer, *theirs
+        return
+    ways, names = [], [peer] * len(sizes)
+    alike = [*theirs]
+    for place, (size, p) in enumerate(zip(("small", "large"), found, strict=True)):
+        if "chi-squared" not in p.method:
+            ways.append(f"{size}: {'simulated' if p.samples else 'exact'}")
+            samples = p.samples or DEFAULT_SAMPLES
+            other, time_other = SIMULATING[name](samples) if name in SIMULATING else _NO_PEER
+            names[place] = f"{other}, {samples:,} tables" if other else "no peer simulates"
+            alike[place] = time_other(sizes[place])
+    yield f"{label} ({'; '.join(ways)})", *ours, "; ".join(dict.fromkeys(names)), *alike
+    textbook = [_seconds(partial(call, method="chi-squared"), data) for data in sizes]
+    yield f'{label} with `method="chi-squared"`', *textbook, peer, *theirs

@@ -41,9 +41,9 @@ def symmetric(size, n, ratio=1.0):
     return partial(_sample, np.outer(shares, shares) + np.diag(shares) / 2, n)
 
 
-def circulating(size, n):
+def circulating(size, n, surplus=3):
     """Equal margins without symmetry."""
-    return partial(_sample, 1 + 3 * np.eye(size) + 3 * np.roll(np.eye(size), 1, axis=1), n)
+    return partial(_sample, 1 + 3 * np.eye(size) + surplus * np.roll(np.eye(size), 1, axis=1), n)
 
 
 def exchangeable(items, n, risks):
@@ -61,6 +61,7 @@ DESIGNS = [
     ("Cochran-Armitage", "2×4, n = 80", mw.cochran_armitage, independent(2, 4, 80)),
     ("linear-by-linear", "6×6, n = 30, skewed", mw.linear_by_linear, independent(6, 6, 30, 0.4)),
     ("linear-by-linear", "4×4, n = 300, skewed", mw.linear_by_linear, independent(4, 4, 300, 0.35)),
+    ("linear-by-linear", "3×4, n = 60", mw.linear_by_linear, independent(3, 4, 60)),
     ("CMH", "20 2×2, n = 80", CMH, independent(2, 2, 80, strata=20)),
     ("CMH", "3 4×4, n = 60, skewed", CMH, independent(4, 4, 60, 0.3, 3)),
     (
@@ -71,12 +72,21 @@ DESIGNS = [
     ),
     ("Breslow-Day-Tarone", "15 2×2, n = 100", BRESLOW_DAY, common_odds_ratio(15, 100)),
     ("Breslow-Day-Tarone", "4 2×2, n = 400", BRESLOW_DAY, common_odds_ratio(4, 400)),
+    ("Breslow-Day-Tarone", "4 2×2, n = 200", BRESLOW_DAY, common_odds_ratio(4, 200)),
+    ("Breslow-Day-Tarone", "60 2×2, n = 1,500", BRESLOW_DAY, common_odds_ratio(60, 1_500)),
     ("Woolf", "8 2×2, n = 120", WOOLF, common_odds_ratio(8, 120)),
     ("Zelen", "8 2×2, n = 120", _stratified(mw.zelen), common_odds_ratio(8, 120)),
     ("Fisher", "3×4, n = 30, skewed", mw.fisher_exact, independent(3, 4, 30, 0.5)),
     ("McNemar", "2×2, n = 70", mw.mcnemar, symmetric(2, 70)),
     ("Bowker", "6×6, n = 60, skewed", mw.mcnemar, symmetric(6, 60, 0.7)),
-    ("Stuart-Maxwell", "5×5, n = 30, not symmetric", mw.stuart_maxwell, circulating(5, 30)),
+    ("Bowker", "6×6, n = 400", mw.mcnemar, symmetric(6, 400)),
+    (
+        "Stuart-Maxwell",
+        "5×5, n = 30, some moves in a circle",
+        mw.stuart_maxwell,
+        circulating(5, 30),
+    ),
+    ("Stuart-Maxwell", "5×5, n = 30, most in a circle", mw.stuart_maxwell, circulating(5, 30, 15)),
     ("Bhapkar", "5×5, n = 30", mw.bhapkar, symmetric(5, 30)),
     ("Bhapkar", "3×3, n = 150", mw.bhapkar, symmetric(3, 150)),
     ("Cochran's Q", "6 items, n = 25, rare", mw.cochran_q, exchangeable(6, 25, (0.05, 0.2))),

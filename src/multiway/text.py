@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from html import escape
 from itertools import repeat
 from typing import TypeVar
@@ -11,11 +12,13 @@ from unicodedata import combining, east_asian_width
 
 Item = TypeVar("Item")
 
+_FIRST_COMBINING = "\u0300"  # the Latin letters before it all take one column
+
 
 def number(value: float | None, digits: int = 4) -> str:
     """A statistic for reading: whole numbers in full, others to about `digits` figures."""
-    if isinstance(value, int) and abs(value) >= 10**15:  # the df of a wide table outgrow a float
-        return f"{Decimal(value):.{digits - 1}e}"
+    if isinstance(value, int):  # the df of a wide table outgrow a float
+        return f"{value:,}" if abs(value) < 10**15 else f"{Decimal(value):.{digits - 1}e}"
     if value is None or math.isnan(value):
         return "–"
     if math.isinf(value):
@@ -56,9 +59,14 @@ def printable(text: str) -> str:
 
 
 def _width(text: str) -> int:
-    if text.isascii():
+    if text.isascii() or max(text) < _FIRST_COMBINING:
         return len(text)
-    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+    return sum(map(_character_width, text))
+
+
+@cache
+def _character_width(char: str) -> int:
+    return 0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1
 
 
 def _aligned(cells: Sequence[str], pad: Callable[[str, int], str]) -> Iterable[str]:

@@ -139,7 +139,7 @@ def test_equal_weights_reproduce_the_simple_errors():
 def test_design_based_tests_meet_the_simple_ones_under_equal_weights(test, table):
     weighted, plain = test(equally_weighted(table)), test(table)
     assert (weighted.statistic, weighted.df) == pytest.approx((plain.statistic, plain.df), rel=0.06)
-    assert weighted.p_method.startswith("design-based")
+    assert weighted.p_method.startswith("Rao-Scott")
 
 
 def test_design_based_odds_ratios_agree_with_each_other():

@@ -1,14 +1,16 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from multiway import InputError, Table
+from multiway import InputError, LimitError, Table, kappa
 from multiway.inference.classical.fisher import fisher_exact
 from multiway.inference.classical.homogeneity import breslow_day, woolf
 from multiway.inference.classical.paired import bhapkar, cochran_q, mcnemar, stuart_maxwell
 from multiway.inference.classical.stratified import cmh, cochran_armitage, linear_by_linear
+from multiway.solvers.exact.coins import heads
 from tests.reference import check, load, table_of
 
 STRATA = [
@@ -165,3 +167,39 @@ def test_equal_odds_ratios_with_huge_and_tiny_strata():
     test = breslow_day(table_of(strata), given="A")
     assert test.p_method.startswith("simulated")
     assert test.p_value < 0.01
+
+
+def test_heads_are_binomial_on_both_sides_of_a_word_of_bits():
+    tosses = np.array([0, 1, 7, 64, 65, 300.0])
+    drawn = heads(tosses, 20_000, np.random.default_rng(0))
+    assert drawn.mean(axis=0) == pytest.approx(tosses / 2, abs=0.2)
+    assert drawn.var(axis=0) == pytest.approx(tosses / 4, rel=0.05)
+
+
+def test_many_strata_of_fair_size_shift_the_mean_too_far_for_chi_squared():
+    strata = np.random.default_rng(0).poisson(40, (2_000, 2, 2))
+    few, many = (breslow_day(table_of(strata[:k]), given="A", samples=19) for k in (10, 2_000))
+    assert few.p_method == "chi-squared"
+    assert many.p_method.startswith("simulated")
+
+
+def test_swapping_is_distrusted_only_where_moves_may_run_in_a_circle():
+    circle = bhapkar(table_of([[3, 6, 0], [0, 3, 2], [4, 0, 3]]))
+    drift = bhapkar(table_of([[3, 3, 3], [1, 3, 2], [0, 1, 3]]))
+    assert (
+        circle.p_value >= stuart_maxwell(table_of([[3, 6, 0], [0, 3, 2], [4, 0, 3]])).asymptotic_p
+    )
+    assert drift.p_method.startswith("simulated")
+
+
+def test_trend_scores_may_have_any_origin_and_scale():
+    table = table_of([[14, 5, 2], [6, 12, 7], [1, 6, 13]])
+    for scores in [1e200, 2e200, 3e200], [1e12, 1e12 + 1, 1e12 + 2]:
+        assert linear_by_linear(table, scores={"A": scores}).statistic == pytest.approx(21.278709)
+
+
+def test_a_square_past_the_limit_is_refused_before_it_is_built():
+    table = Table(np.ones((4_097, 2)), {"A": range(4_097), "B": range(2)})
+    for method in mcnemar, bhapkar, partial(kappa, weights="linear"):
+        with pytest.raises(LimitError, match="merge levels"):
+            method(table)

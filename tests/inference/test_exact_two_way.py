@@ -1,5 +1,6 @@
 import itertools
 import math
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -165,6 +166,18 @@ except mw.LimitError:
     print("numba" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+def test_a_network_of_many_layers_reserves_under_two_gigabytes():
+    program = """
+import resource, multiway as mw
+resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2)
+counts = [[*range(20, 44)], [1, 0, 2] * 8]
+print(mw.fisher_exact(mw.Table(counts, {"A": range(2), "B": range(24)})).p_method)
+"""
+    single = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=single) == b"exact\n"
 
 
 def test_a_far_tail_of_a_large_table_is_bounded():

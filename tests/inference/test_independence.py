@@ -151,3 +151,13 @@ def test_a_record_that_was_said_to_be_impossible_refutes_the_probabilities():
 def test_bad_probabilities_are_refused(probabilities, message):
     with pytest.raises(mw.InputError, match=message):
         mw.goodness_of_fit(PEAS, probabilities)
+
+
+@pytest.mark.parametrize("statistic", ["pearson", "lr", "cressie-read"])
+def test_a_small_two_way_table_is_listed_exactly(statistic):
+    counts = np.array([[4, 0, 1, 2], [0, 0, 0, 0], [1, 3, 0, 2], [0, 2, 4, 1]])
+    listed = mw.independence(table_of(counts), statistic=statistic)
+    # A lone stratum goes through every table one by one.
+    walked = mw.independence(table_of(counts[None]), given="A", statistic=statistic, method="exact")
+    assert listed.p_method == "exact given the margins"
+    assert listed.p_value == pytest.approx(walked.p_value, rel=1e-9)

@@ -235,3 +235,8 @@ def test_refusals():
         odds_ratio(table_of([[1.5, 2], [3, 4]]), method="exact")
     with pytest.raises(InputError, match="weights must be 2×2"):
         kappa(table_of([[1, 2], [3, 4]]), weights=[[0, 1], [1, 0]])
+
+
+def test_a_very_precise_estimate_prints_enough_digits():
+    shown = str(odds_ratio(table_of([[1e12, 1e12], [1e12, 1e12]])))
+    assert "0.9999961 to 1.000004" in shown

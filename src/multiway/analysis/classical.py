@@ -102,8 +102,11 @@ def classical_tests(
     notes = [*layout.notes, *[_IF_PAIRED] * bool(repeated and not paired)]
     found, omitted = _run(plan | repeated)
     if not layout.given:
-        association = measures(layout.table, level=level)
-        found, omitted = found | dict(association), omitted | dict(association.omitted)
+        try:
+            association = measures(layout.table, level=level)
+            found, omitted = found | dict(association), omitted | dict(association.omitted)
+        except LimitError as error:
+            omitted["measures"] = str(error)
     title = f"Tests of {layout}; {layout.table.describe()}"
     return Findings(title, found, omitted, tuple(notes))
 

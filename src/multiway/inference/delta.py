@@ -3,18 +3,17 @@
 import math
 
 import numpy as np
-from scipy.special import fdtrc
 
 from multiway.arrays import Floats
 from multiway.errors import check_level
 from multiway.inference.measures.measure_functions import Graded
+from multiway.inference.p_values.reference import untestable
 from multiway.inference.sampling import covariance, design_df, multinomial_covariance
 from multiway.limits import check_limit
 from multiway.results.estimate import Estimate, wald_interval
 from multiway.results.p_value import PValue, chi_squared_tail
 from multiway.results.test import Test
 from multiway.tables.table import Table
-from multiway.text import number
 
 MAX_CONTRASTS = 2_500
 """Contrasts whose covariance matrix is formed."""
@@ -93,18 +92,21 @@ def wald_test(
     that of a simple sample over the mean design effect, with Rao and Scott's second-order F.
     For one contrast this is the usual Wald test.
     """
+    from multiway.inference.surveys.design_effects import corrected_p
+
     name = f"{name}, in its design-based Wald form"
     simple = multinomial_covariance(table, gradient) if contrasts.size else np.empty((0, 0))
     root = whitener(simple)
     standard, df = contrasts @ root, root.shape[1]
     if not df:
-        return Test(name, 0.0, 0, PValue.chi_squared(0, 0), chi_squared_tail(0, 0), notes)
+        return untestable(name, notes)
     effects = root.T @ covariance(table, gradient) @ root
     total, design = float(effects.trace()), design_df(table)
     if not design or not total > 1e-9 * df:
         p = PValue(None, "the design leaves no variance to test against")
         return Test(name, math.nan, df, p, None, notes)
-    ratio, first = float(standard @ standard) / total, total**2 / float(np.square(effects).sum())
-    method = f"design-based Wald, F on {number(first)} and {number(first * design)} df"
-    p = PValue(float(fdtrc(first, first * design, ratio)), method)
-    return Test(name, ratio * df, df, p, chi_squared_tail(ratio * df, df), notes)
+    mean, dispersion = total / df, df * float(np.square(effects).sum()) / total**2
+    simple_statistic = float(standard @ standard)
+    p = corrected_p(simple_statistic, df, mean, dispersion, design)
+    statistic = simple_statistic / mean
+    return Test(name, statistic, df, p, chi_squared_tail(statistic, df), notes)

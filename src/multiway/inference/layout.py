@@ -10,11 +10,15 @@ import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.errors import InputError, UnsupportedError, listing, unknown_name
+from multiway.limits import check_limit
 from multiway.tables.table import Table, check_complete, check_table
 from multiway.text import in_words, number
 
 Names: TypeAlias = str | Iterable[str]
 Scores: TypeAlias = Mapping[str, Sequence[float]] | None
+
+MAX_MEASURED_CELLS = 2**24
+"""Cells for the methods that hold ten copies of the table."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +146,11 @@ class Layout:
         return (values - values.min()) / (np.ptp(values) or 1), note  # no power of these overflows
 
 
+def check_cells(count: int) -> None:
+    """Refuse too many cells for such a method."""
+    check_limit("cells", count, MAX_MEASURED_CELLS, "merge levels")
+
+
 def _has_no_zero(values: Floats) -> bool:
     return np.count_nonzero(values) == values.size
 
@@ -154,9 +163,10 @@ def lay_out(table: Table, x: str | None, y: str | None, given: Names | None = ()
     check_table(table)
     held = [table.variables[axis] for axis in table.axes(given)] if given else []
     named = [name for name in (x, y) if name is not None]
-    if named:
-        table.axes([*held, *named])
-    others = [name for name in table.variables if name not in (*held, *named)]
+    others = [*table.variables]
+    if taken := [*held, *named]:
+        table.axes(taken)
+        others = [name for name in others if name not in taken]
     if len(named) + len(others) < 2:
         raise InputError("two variables are needed, besides any that are given")
     if len(named) < 2 < len(named) + len(others):
@@ -164,7 +174,7 @@ def lay_out(table: Table, x: str | None, y: str | None, given: Names | None = ()
     x = others.pop(0) if x is None else x
     y = others.pop(0) if y is None else y
     held = others if given is None else held
-    margin = table.margin(*held, x, y)
+    margin = table if (*held, x, y) == table.variables else table.margin(*held, x, y)
     check_complete(margin)
     summed = [f"summed over {listing(others)}"] if others and given is not None else []
     return Layout(margin, x, y, tuple(held), (*margin.notes, *summed))

@@ -6,8 +6,7 @@ import numpy as np
 
 from multiway.arrays import Floats, Integers
 from multiway.errors import InputError, listing
-from multiway.inference.layout import Layout, lay_out
-from multiway.limits import check_array
+from multiway.inference.layout import Layout, check_cells, lay_out
 from multiway.tables.table import Table
 from multiway.text import in_words
 
@@ -38,7 +37,6 @@ class Square:
         """The sample counts with the agreements on the diagonal."""
         if self.is_aligned:
             return self.layout.counts
-        check_array((len(self.labels),) * 2)
         counts = np.zeros((len(self.labels),) * 2)
         counts[np.ix_(self.rows, self.columns)] = self.layout.counts
         return counts
@@ -52,6 +50,7 @@ def square(table: Table, x: str | None = None, y: str | None = None) -> Square:
     """Pair the levels of two variables by label, or by position if they share no label."""
     layout = lay_out(table, x, y)
     labels, (rows, columns), ordered, notes = common_scale(layout.table)
+    check_cells(len(labels) ** 2)
     return Square(layout.noting(*notes), labels, rows, columns, ordered)
 
 

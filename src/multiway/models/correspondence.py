@@ -10,6 +10,7 @@ import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.errors import InputError, check_choice, listing
+from multiway.inference.layout import check_cells
 from multiway.limits import check_limit
 from multiway.results.base import Result, plain
 from multiway.results.notes import empty_level_notes
@@ -225,6 +226,7 @@ def _simple(table: Table, down: Sequence[str], across: Sequence[str]) -> Corresp
     sizes = [math.prod(len(table.levels[name]) for name in side) for side in (down, across)]
     check_limit("combinations of levels", max(sizes), MAX_STACKED, "use fewer variables")
     check_limit("levels on the shorter side", min(sizes), MAX_POINTS, "merge levels")
+    check_cells(table.size)
     check_complete(table)
     sides = {
         ":".join(side): [":".join(cell) for cell in product(*map(table.levels.__getitem__, side))]

@@ -1,5 +1,6 @@
 """Estimates with their standard errors and intervals."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -45,12 +46,15 @@ class Estimate(Result):
     notes: tuple[str, ...] = ()
 
     def summary(self) -> Summary:
-        lower, upper = map(number, self.interval)
+        # A very precise estimate needs more digits to be told from its limits.
+        precise = 0 < 1e3 * self.se < abs(self.estimate) < math.inf
+        digits = min(int(math.log10(abs(self.estimate) / self.se)) + 2, 15) if precise else 4
+        estimate, lower, upper = (number(v, digits) for v in (self.estimate, *self.interval))
         line = (
-            f"{number(self.estimate)} (SE {number(self.se)}), "
+            f"{estimate} (SE {number(self.se)}), "
             f"{100 * self.level:g}% interval {lower} to {upper} ({self.method})"
         )
-        return Summary(self.name, ["undefined" if np.isnan(self.estimate) else line], self.notes)
+        return Summary(self.name, ["undefined" if math.isnan(self.estimate) else line], self.notes)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 from multiway.arrays import Floats
 from multiway.errors import InputError, listing
 from multiway.inference.classical.divergence_test import divergence_test, statistic_name
+from multiway.inference.layout import check_cells
 from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.inference.p_values.reference import Reference
 from multiway.results.p_value import PValue
@@ -48,6 +49,7 @@ def goodness_of_fit(
         samples: the number of tables if they are simulated; by default, until the answer is clear.
     """
     check_table(table)
+    check_cells(table.size)
     power = power_of(statistic)
     reference = Reference(table, method, Simulation(samples, seed, executor))
     if not table.n:

@@ -169,7 +169,7 @@ def _trusted(variances: Floats, bias: float) -> bool:
 
 
 def _cost(cells: Cells) -> float:
-    return len(cells[0]) * (1 + math.sqrt(len(cells[0])) / 8)
+    return len(cells[0]) * (1 + math.sqrt(len(cells[0])) / 16)
 
 
 def _moved(cells: Cells, moves: Floats) -> Cells:

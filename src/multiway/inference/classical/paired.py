@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betainc, chdtri
@@ -58,22 +59,23 @@ def mcnemar(
     reference = Reference(layout.table, method, Simulation(samples, seed, executor))
     if correction and (layout.table.weighted or not binary):
         raise UnsupportedError("the continuity correction needs two levels and a simple sample")
-    df = len(changes.totals)
+    df = changes.n_pairs
     if not df:
         return untestable(name, (*layout.notes, _NO_CHANGE))
     if layout.table.weighted:
-        return changes.design_based(name, np.eye(changes.checked(df)))
-    weights = 1 / changes.totals
+        check_contrasts(df, layout.table)
+        return changes.design_based(name, np.eye(df))
+    weights, excess = 1 / changes.pairs.totals, changes.pairs.excess
     statistic = partial(_bowker, weights)
     # The mean is always df, and the variance falls short of chi-squared's by the mean weight.
     # With few df the statistic is also coarse.
     trusted = (
         weights.sum() <= df / _FEWEST_CHANGES if df > 2 else weights.max() <= 0.5 / _FEWEST_CHANGES
     )
-    null = changes.null(statistic, float(statistic(changes.excess)), df, bool(trusted))
+    null = changes.null(statistic, float(statistic(excess)), df, bool(trusted))
     if not correction:
         return reference.test(name, null, layout.notes)
-    corrected = float(statistic(np.maximum(np.abs(changes.excess) - 1, 0)))
+    corrected = float(statistic(np.maximum(np.abs(excess) - 1, 0)))
     return reference.test(name, null, (*layout.notes, "corrected for continuity"), corrected)
 
 
@@ -111,49 +113,66 @@ def bhapkar(
     return _margin_test(square(table, x, y), True, method, Simulation(samples, seed, executor))
 
 
+class _Pairs(NamedTuple):
+    """The pairs of levels between which anyone moves, how many do, and the net movement."""
+
+    low: Integers
+    high: Integers
+    totals: Floats
+    excess: Floats
+
+
 class _Changes:
-    """The pairs of levels between which anyone moves, and the net movement."""
+    """The subjects whose two answers differ; `between` counts them for any two levels."""
 
     def __init__(self, paired: Square) -> None:
         self.paired, self.layout, self.counts = paired, paired.layout, paired.counts
         zeros = self.layout.table.structural_zeros
         if zeros is not None and (zeros & (paired.rows[:, None] != paired.columns)).any():
             raise UnsupportedError("a paired test allows structural zeros only on the diagonal")
-        levels = np.arange(len(self.counts))
-        self.low, self.high = ((self.counts + self.counts.T) * (levels[:, None] < levels)).nonzero()
-        up, down = self.counts[self.low, self.high], self.counts[self.high, self.low]
-        self.totals, self.excess = up + down, up - down
+        self.between = self.counts + self.counts.T
+        self.between.flat[:: len(self.counts) + 1] = 0
+        self.n_pairs = int(np.count_nonzero(self.between)) // 2
+
+    @cached_property
+    def pairs(self) -> _Pairs:
+        rows, columns = self.between.nonzero()
+        above = rows < columns
+        low, high = rows[above], columns[above]
+        up, down = self.counts[low, high], self.counts[high, low]
+        return _Pairs(low, high, up + down, up - down)
 
     @cached_property
     def moves(self) -> Floats:
         """Pairs by levels: what a pair's excess adds to each level's row less its column."""
         size = len(self.counts)
-        check_array((len(self.totals), size))
-        return np.eye(size)[self.low] - np.eye(size)[self.high]
+        check_array((self.n_pairs, size))
+        return np.eye(size)[self.pairs.low] - np.eye(size)[self.pairs.high]
 
     def null(
         self, statistic: Callable[[Floats], Floats], observed: float, df: int, trusted: bool
     ) -> Null:
         """That of a statistic of the excesses, when the answers within pairs are swapped."""
-        draw, exact = partial(_swapped, self.totals, statistic), self.sign_test if df == 1 else None
-        return Null(observed, df, trusted, draw, 2 * len(self.totals), _SWAPPING, exact)
-
-    def sign_test(self) -> float:
-        total, fewer = self.totals[0], (self.totals[0] - abs(self.excess[0])) / 2
-        return min(2 * float(betainc(total - fewer, fewer + 1, 0.5)), 1.0)
-
-    def checked(self, contrasts: int) -> int:
-        check_contrasts(contrasts, self.layout.table)
-        return contrasts
+        draw, exact = partial(self._swapped, statistic), self._sign_test if df == 1 else None
+        return Null(observed, df, trusted, draw, 2 * self.n_pairs, _SWAPPING, exact)
 
     def design_based(self, name: str, contrasts: Floats) -> Test:
         """The Wald test of some combinations of the excesses, given as pairs by contrasts."""
+        (low, high, _, excess), layout = self.pairs, self.layout
         gradient = np.zeros((contrasts.shape[1], *self.counts.shape))
-        gradient[:, self.low, self.high] = contrasts.T
-        gradient[:, self.high, self.low] = -contrasts.T
+        gradient[:, low, high], gradient[:, high, low] = contrasts.T, -contrasts.T
         by_cell = np.moveaxis(self.paired.by_cell(gradient), 0, -1)
-        layout = self.layout
-        return wald_test(name, layout.table, self.excess @ contrasts, by_cell, layout.notes)
+        return wald_test(name, layout.table, excess @ contrasts, by_cell, layout.notes)
+
+    def _sign_test(self) -> float:
+        total = self.pairs.totals[0]
+        fewer = (total - abs(self.pairs.excess[0])) / 2
+        return min(2 * float(betainc(total - fewer, fewer + 1, 0.5)), 1.0)
+
+    def _swapped(
+        self, statistic: Callable[[Floats], Floats], rng: np.random.Generator, size: int
+    ) -> Floats:
+        return statistic(2 * heads(self.pairs.totals, size, rng) - self.pairs.totals)
 
 
 def _bowker(weights: Floats, excess: Floats) -> Floats:
@@ -165,31 +184,24 @@ def _score(changes: _Changes, variance: Cholesky, excess: Floats) -> Floats:
     return np.vecdot(net, variance.solve(net.T).T)
 
 
-def _swapped(
-    totals: Floats, statistic: Callable[[Floats], Floats], rng: np.random.Generator, size: int
-) -> Floats:
-    return statistic(2 * heads(totals, size, rng) - totals)
-
-
 def _margin_test(paired: Square, wald: bool, method: str, simulation: Simulation) -> Test:
     changes = _Changes(paired)
-    layout, low, high = changes.layout, changes.low, changes.high
+    layout, size = changes.layout, len(paired.labels)
     name = f"{'Bhapkar' if wald else 'Stuart-Maxwell'} test of equal margins of {layout}"
     reference = Reference(layout.table, method, simulation)
-    if not len(low):
+    if not changes.n_pairs:
         return untestable(name, (*layout.notes, _NO_CHANGE))
-    size = changes.checked(len(paired.labels))
-    variance = np.zeros((size, size))
-    variance[low, high] = variance[high, low] = -changes.totals
-    traffic = -variance.sum(axis=0)
-    if layout.table.weighted:
-        return changes.design_based(name, np.delete(changes.moves, traffic.argmax(), axis=1))
-    variance.flat[:: size + 1] = traffic
+    check_contrasts(size, layout.table)
+    traffic = changes.between.sum(axis=0)
     # The other levels settle the busiest one, whose variance might drown theirs in rounding.
     busiest = traffic.argmax()
+    if layout.table.weighted:
+        return changes.design_based(name, np.delete(changes.moves, busiest, axis=1))
+    variance = -changes.between
+    variance.flat[:: size + 1] = traffic
     variance[busiest] = variance[:, busiest] = 0
     factor, n = Cholesky(variance, _RANK_TOLERANCE * size), layout.table.n
-    net = np.bincount(low, changes.excess, size) - np.bincount(high, changes.excess, size)
+    net = (changes.counts - changes.counts.T).sum(axis=1)
     df, score = factor.rank, float(net.dot(factor.solve(net)))
     trusted = trusts_chi_squared(traffic / 2, df, shares=2.0)
     null = changes.null(partial(_score, changes, factor), score, df, trusted)
@@ -197,10 +209,10 @@ def _margin_test(paired: Square, wald: bool, method: str, simulation: Simulation
     if wald:
         shown = score / (1 - score / n) if score < n * (1 - 1e-12) else np.inf
     test = reference.test(name, null, layout.notes, shown)
-    if method != "auto":
+    if method != "auto" or (trusted and (not wald or _trusts_wald(df, n))):
         return test
     tail = chi_squared_tail(score, df) or 0
-    if trusted and wald and not _trusts_wald(df, n):
+    if trusted:
         return replace(test, p=PValue(tail, "score chi-squared"))
     # Swapping assumes symmetry, and is too bold where equal margins come from moves in a circle.
     if test.p_error is not None and tail > (test.p_value or 0) and _may_circle(changes, score, df):
@@ -210,8 +222,8 @@ def _margin_test(paired: Square, wald: bool, method: str, simulation: Simulation
 
 def _may_circle(changes: _Changes, score: float, df: int) -> bool:
     """Whether the asymmetry that leaves the margins alone is above its median under symmetry."""
-    circles = len(changes.totals) - df
-    rest = _bowker(1 / changes.totals, changes.excess) - score
+    circles = changes.n_pairs - df
+    rest = _bowker(1 / changes.pairs.totals, changes.pairs.excess) - score
     return bool(circles and rest > chdtri(circles, 0.5))
 
 

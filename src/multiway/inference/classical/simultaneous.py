@@ -34,7 +34,7 @@ from multiway.text import Grid, Summary, number, plural
 STATISTICS = {"lr": "likelihood ratio", "score": "score", "wald": "Wald", "pooled": "pooled Wald"}
 
 MAX_ITEMS = 1_000
-MAX_ANSWERS = 2**26
+MAX_ANSWERS = 25_000_000
 """Distinct patterns times items."""
 
 _EXACT_WORK = 10**7

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from multiway.arrays import Floats
+from multiway.arrays import Floats, Mask
 from multiway.errors import InputError, UnsupportedError, check_choice
 from multiway.inference.classical.cmh_statistics import (
     Association,
@@ -17,7 +17,7 @@ from multiway.inference.classical.cmh_statistics import (
     all_contrasts,
 )
 from multiway.inference.delta import check_contrasts, wald_test
-from multiway.inference.layout import Layout, Names, Scores, lay_out
+from multiway.inference.layout import Layout, Names, Scores, check_cells, lay_out
 from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.inference.p_values.reference import Reference, untestable
 from multiway.results.test import Test
@@ -139,14 +139,17 @@ def _test(
             values[side] = np.arange(1.0, strata.shape[1 + side] + 1)
     if correction and (table.weighted or shape != (2, 2)):
         raise UnsupportedError("the continuity correction needs 2×2 strata of a simple sample")
-    sizes, used = layout.totals[0].sum(axis=1), layout.informative
-    if lost and not table.weighted:
-        used = used & (sizes > lost)
-    if not (count := np.count_nonzero(used)):
-        return untestable(name, (*notes, "the margins fix every cell"))
     totals = layout.totals
-    if count < len(used) and not table.weighted:
-        strata, sizes, totals = strata[used], sizes[used], (totals[0][used], totals[1][used])
+    sizes = totals[0].sum(axis=1)
+    used: slice | Mask = slice(None)
+    if not layout.is_full or sizes.min() <= lost:
+        informative = layout.informative & (table.weighted | (sizes > lost))
+        if not informative.any():
+            return untestable(name, (*notes, "the margins fix every cell"))
+        if not table.weighted:
+            used = informative
+            strata, sizes, totals = strata[used], sizes[used], (totals[0][used], totals[1][used])
+    check_cells(strata.size)
     found = _association(table, strata, totals, sizes, values)
     if all(scored) and isinstance(found, Trend) and (r := found.correlation()) is not None:
         notes += (f"correlation of the scores{' within strata' * bool(layout.given)}: {number(r)}",)

@@ -4,7 +4,7 @@ import math
 
 from multiway.errors import InputError, MultiwayError
 from multiway.inference.delta import delta_estimate
-from multiway.inference.layout import lay_out
+from multiway.inference.layout import check_cells, lay_out
 from multiway.inference.measures.measure_functions import (
     FOURFOLD,
     NOMINAL,
@@ -44,6 +44,7 @@ def measures(
     A 2×2 table has "yule_q", "log_odds_ratio" and "tetrachoric", and its phi has a sign.
     """
     layout = lay_out(table, x, y).occupied(keep=2)
+    check_cells(layout.table.size)
     table, p = layout.table, layout.counts / layout.table.n
     found: dict[str, Estimate] = {}
     omitted: dict[str, str] = {}

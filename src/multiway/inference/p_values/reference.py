@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from multiway.errors import UnsupportedError, check_choice
 from multiway.inference.p_values.monte_carlo import TOO_LARGE, Draw, Simulation, run_simulation
-from multiway.results.p_value import PValue, chi_squared_tail
+from multiway.results.p_value import PValue
 from multiway.results.test import Test
 from multiway.tables.table import Table
 
@@ -51,12 +51,12 @@ class Reference:
     ) -> Test:
         """The test. `shown` is a monotone function of the statistic to report in its place."""
         statistic = null.statistic if shown is None else shown
-        asymptotic = chi_squared_tail(statistic, null.df)
-        return Test(name, statistic, null.df, self._p(null, statistic), asymptotic, notes)
+        textbook = PValue.chi_squared(statistic, null.df)
+        return Test(name, statistic, null.df, self._p(null, textbook), textbook.value, notes)
 
-    def _p(self, null: Null, statistic: float) -> PValue:
+    def _p(self, null: Null, textbook: PValue) -> PValue:
         if not null.df or self.method == "chi-squared" or (self.method == "auto" and null.trusted):
-            return PValue.chi_squared(statistic, null.df)
+            return textbook
         try:
             self.table.require_whole_counts("simulation")
         except UnsupportedError:

@@ -5,12 +5,11 @@ column. An arc that can only lead to improbable tables is not built: its mass co
 """
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from multiway.arrays import Floats, Integers
+from multiway.arrays import Floats, Integers, Shape
 from multiway.errors import LimitError
 from multiway.progress import tracked
 from multiway.solvers.exact.budget import Budget
@@ -23,6 +22,7 @@ _PROBED_NODES = 24
 _STEPS_PER_FILLING = 6
 _STEPS_PER_VALUE = 100
 _REMEMBERED = 4096
+_FIRST_SLOTS = 1024
 _CELLS_PER_ARC = 0.5  # the nodes' totals may take this many cells for each arc of the budget
 
 _stirling_remainder = inner(stirling_remainder)
@@ -240,7 +240,11 @@ def _expand(
     Gives the arcs, the new nodes, the chance of reaching each, the mass settled, and the work.
     """
     # The small arrays are made here, since each NumPy call in compiled code is compiled too.
-    size, whole = nodes.shape[1], partial(np.zeros, dtype=np.int64)
+    size = nodes.shape[1]
+
+    def whole(shape: int | Shape) -> Integers:
+        return np.zeros(shape, dtype=np.int64)
+
     by_row = whole((size, 4)), np.empty((size, 4, width)), whole((size, width)), np.zeros(size + 1)
     terms = _Terms(*by_row, whole(_REMEMBERED) - 1, np.empty(_REMEMBERED))
     stack = whole(size), whole(size), whole(size), np.empty(size), np.empty(size), np.empty(size)
@@ -248,7 +252,9 @@ def _expand(
     targets, costs, children, reached, settled, steps = _fill(
         nodes, past, reach, column, starts, terms, stack, mode, most_arcs, most_nodes
     )
-    return Layer(starts, targets, costs), children.reshape(-1, size).copy(), reached, settled, steps
+    # Copies give back the room that was reserved for the whole budget.
+    layer = Layer(starts, targets.copy(), costs.copy())
+    return layer, children.reshape(-1, size).copy(), reached.copy(), settled, steps
 
 
 @compiled
@@ -271,7 +277,7 @@ def _fill(
     ends, terms, hashes, least, _, _ = tabulated
     # By depth: the count chosen, and what the rows above it leave, contribute and cost.
     counts, left, name, cost, bound, chance = stack
-    slots = _rehashed(names[:0], np.int64(1024))
+    slots = _rehashed(names[:0], _FIRST_SLOTS)
     left[0], cost[0] = column.total, -_binomial(column.total, n, column.total, n)
     chance[0] = math.exp(-cost[0])
     constant = cost[0] - _multinomial(column.later, n - column.total, column)

@@ -8,14 +8,14 @@ from scipy.special import gammaln
 from multiway.arrays import Floats, Integers
 from multiway.solvers.divergence import divergence
 from multiway.solvers.exact.budget import Budget
-from multiway.solvers.exact.halves import MOST_LISTED, Options, listed_mass
+from multiway.solvers.exact.halves import MOST_LISTED
 from multiway.solvers.exact.noncentral import TIES
 from multiway.solvers.exact.surprise import (
     cell_surprise,
     hypergeometric_surprise,
     independent_means,
-    table_surprise,
 )
+from multiway.solvers.exact.two_way_listing import listed_tail
 
 _UNDERFLOW = 746.0
 
@@ -25,23 +25,18 @@ def fisher_tail(counts: Floats, margin: float, budget: Budget) -> float:
 
     No row or column may be empty.
     """
-    counts = counts if len(counts) <= counts.shape[1] else counts.T
-    rows, columns = (counts.sum(axis).astype(np.int64) for axis in (1, 0))
-    threshold = float(hypergeometric_surprise(counts)) + margin
     if log_tail_bound(counts) < -_UNDERFLOW:
         return 0.0
-    means = independent_means(counts)
-    if listing := _columns_as_options(rows, columns, means):
-        poisson = float(table_surprise(counts, means)) + margin
-        mass = listed_mass(*listing, poisson)
-        if mass is not None:
-            return min(mass * math.exp(poisson - threshold), 1.0)
-    log_arcs = _log_arcs(rows, columns, divergence(counts, means))
+    if (listed := listed_tail(counts, cell_surprise, -margin, MOST_LISTED)) is not None:
+        return listed
+    counts = counts if len(counts) <= counts.shape[1] else counts.T
+    rows, columns = (counts.sum(axis).astype(np.int64) for axis in (1, 0))
+    log_arcs = _log_arcs(rows, columns, divergence(counts, independent_means(counts)))
     budget.check("arcs", math.exp(min(log_arcs - 1, 700)))
 
     from multiway.solvers.exact.fisher_network import network_tail
 
-    return network_tail(rows, columns, threshold, budget)
+    return network_tail(rows, columns, float(hypergeometric_surprise(counts)) + margin, budget)
 
 
 def log_tail_bound(counts: Floats) -> float:
@@ -49,27 +44,6 @@ def log_tail_bound(counts: Floats) -> float:
     rows, columns = (np.sort(counts.sum(axis)) for axis in (1, 0))
     ways = min(_log_shares(columns[:-1], len(rows)), _log_shares(rows[:-1], len(columns)))
     return ways - float(hypergeometric_surprise(counts)) + TIES
-
-
-def _columns_as_options(
-    rows: Integers, columns: Integers, means: Floats
-) -> tuple[list[Options], int] | None:
-    """Each column's fillings, and the key of the row totals: a digit for all rows but the last."""
-    order = rows.argsort()
-    rows, means = rows[order], means[order]
-    bases = (np.minimum.outer(rows[:-1], columns).sum(axis=1) + 1).tolist()
-    if math.prod(bases) > MOST_LISTED:
-        return None
-    digits, parts, size = np.cumprod([1, *bases[:-1]]), [], 1
-    for total, expected in zip(columns, means.T, strict=True):
-        upper = np.indices(np.minimum(rows[:-1], total) + 1).reshape(len(bases), -1)
-        last = total - upper.sum(axis=0)
-        cells = np.vstack([upper, last])[:, (last >= 0) & (last <= rows[-1])]
-        if (size := size * cells.shape[1]) > MOST_LISTED**2:
-            return None
-        costs = cell_surprise(cells.astype(float), expected[:, None]).sum(axis=0)
-        parts.append(Options(digits @ cells[:-1], costs))
-    return parts, int(digits @ rows[:-1])
 
 
 def _log_shares(totals: Integers | Floats, parts: int) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.solvers.exact.budget import Budget
-from multiway.solvers.exact.halves import Options, listed_mass
+from multiway.solvers.exact.halves import MOST_LISTED, Options, listed_mass
 from multiway.solvers.exact.noncentral import TIES, ConditionalSum
 from multiway.solvers.exact.surprise import hypergeometric_surprise
 
@@ -28,9 +28,11 @@ def zelen_tail(distribution: ConditionalSum, tilt: float, surprise: float, budge
     negligible = min(surprise + 50, 740)
     first, probabilities = (p[distribution.kind] for p in distribution.strata(tilt, negligible))
     held = [np.flatnonzero(row > math.exp(-negligible)) for row in probabilities]
-    parts = [Options(v, -np.log(row[v])) for v, row in zip(held, probabilities, strict=True)]
+    parts = [
+        Options(v, -np.log(row[v]), row[v]) for v, row in zip(held, probabilities, strict=True)
+    ]
     wanted, threshold = distribution.observed - int(first.sum()), surprise - math.log(total) - TIES
-    mass = listed_mass(parts, wanted, threshold)
+    mass = listed_mass(parts, wanted, threshold, MOST_LISTED)
     if mass is None:
         mass = _network_mass(parts, wanted, threshold, budget)
     return min(mass / total, 1.0)
@@ -42,7 +44,7 @@ def _network_mass(parts: list[Options], wanted: int, threshold: float, budget: B
     least, most = (sum(int(part.keys[end]) for part in parts) for end in (0, -1))
     low = high = arcs = 0
     layers = []
-    for values, costs in parts:
+    for values, costs, _ in parts:
         least, most = least - values[0], most - values[-1]
         sums = np.arange(low, high + 1)[:, None]
         arcs += len(sums) * len(values)
