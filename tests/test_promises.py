@@ -34,7 +34,7 @@ REFUSALS = {
     **{("wide", kind): {"p_value": "too wide", **_WIDE} for kind in KINDS},
     ("wide", "structural zeros"): {"fit": "past the limit"},
     ("latent class", "weighted"): _NO_NESTED_TEST,
-    ("latent class", "wide"): {"p_value": "too large to simulate", "compare": "too slow", **_WIDE},
+    ("latent class", "wide"): {"p_value": "too large to simulate", **_WIDE},
     ("latent class", "structural zeros"): _NO_ZEROS,
     ("latent class", "incomplete"): _GAPS,
     ("Rasch", "weighted"): _NO_WEIGHTS,
