@@ -17,10 +17,7 @@ from multiway.inference.p_values.monte_carlo import DEFAULT_SAMPLES
 COLUMNS = ("Function", "Small, s", "Large, s", "Peer", "Peer small, s", "Peer large, s")
 
 _SAMPLES = 19  # in place of about 100, for the bootstraps of a whole search
-_SHORTENED = {
-    "choose_classes": ", by BIC alone; its bootstrap takes minutes on the large input",
-    **dict.fromkeys(("edge_stability", "stability_plot"), f", {_SAMPLES} samples"),
-}
+_SHORTENED = dict.fromkeys(("edge_stability", "stability_plot"), f", {_SAMPLES} samples")
 
 _NO_PEER = "", lambda _: None
 _CHI_SQUARED = {
@@ -89,7 +86,7 @@ def _pairs(table):
 OTHERS = {
     "bounds": _bounds,
     "bounds_plot": lambda d: mw.bounds_plot(_bounds(d)),
-    "choose_classes": lambda d: mw.choose_classes(d.items, most=3, samples=0),
+    "choose_classes": lambda d: mw.choose_classes(d.items),
     "collapsibility": lambda d: mw.collapsibility(d.many_way, "A", "B", over="C"),
     "columns": lambda d: mw.columns(d.file("records")),
     "compare": lambda d: mw.compare(_chain(d), _two_way(d)),
