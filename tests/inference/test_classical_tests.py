@@ -184,12 +184,10 @@ def test_many_strata_of_fair_size_shift_the_mean_too_far_for_chi_squared():
 
 
 def test_swapping_is_distrusted_only_where_moves_may_run_in_a_circle():
-    circle = bhapkar(table_of([[3, 6, 0], [0, 3, 2], [4, 0, 3]]))
-    drift = bhapkar(table_of([[3, 3, 3], [1, 3, 2], [0, 1, 3]]))
-    assert (
-        circle.p_value >= stuart_maxwell(table_of([[3, 6, 0], [0, 3, 2], [4, 0, 3]])).asymptotic_p
-    )
-    assert drift.p_method.startswith("simulated")
+    circle = table_of([[3, 9, 0], [0, 3, 2], [4, 0, 3]])
+    assert bhapkar(circle).p_method.startswith("simulated with equal margins")
+    assert bhapkar(circle).p_value > bhapkar(circle, method="simulate").p_value
+    assert "swapping" in bhapkar(table_of([[3, 3, 3], [1, 3, 2], [0, 1, 3]])).p_method
 
 
 def test_trend_scores_may_have_any_origin_and_scale():

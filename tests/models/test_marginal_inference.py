@@ -232,7 +232,7 @@ def test_weighted_tables_match_the_loglinear_fit():
     independent = mw.fit_marginal(table, c.independence(*pair))
     # The loglinear fit takes its design effects at the observed counts, and this at the fitted.
     assert independent.p_value == pytest.approx(mw.fit(table, "mutual").p_value, abs=0.01)
-    assert "design-based" in independent.wald_test().p_method
+    assert "Rao-Scott" in independent.wald_test().p_method
 
 
 def test_compare_finds_the_nesting():

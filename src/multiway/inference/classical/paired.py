@@ -11,6 +11,7 @@ from scipy.special import betainc, chdtri
 
 from multiway.arrays import Floats, Integers
 from multiway.errors import InputError, UnsupportedError, listing
+from multiway.inference.classical.circles import balanced_p
 from multiway.inference.delta import MAX_CONTRASTS, check_contrasts, wald_test
 from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.inference.p_values.reference import Null, Reference, untestable
@@ -211,12 +212,13 @@ def _margin_test(paired: Square, wald: bool, method: str, simulation: Simulation
     test = reference.test(name, null, layout.notes, shown)
     if method != "auto" or (trusted and (not wald or _trusts_wald(df, n))):
         return test
-    tail = chi_squared_tail(score, df) or 0
     if trusted:
-        return replace(test, p=PValue(tail, "score chi-squared"))
+        return replace(test, p=PValue(chi_squared_tail(score, df), "score chi-squared"))
     # Swapping assumes symmetry, and is too bold where equal margins come from moves in a circle.
-    if test.p_error is not None and tail > (test.p_value or 0) and _may_circle(changes, score, df):
-        return replace(test, p=PValue(tail, "score chi-squared, being above the simulated"))
+    if test.p_error is not None and _may_circle(changes, score, df):
+        other = balanced_p(changes.counts, simulation)
+        if other is not None and (other.value or 0) > (test.p_value or 0):
+            return replace(test, p=other)
     return test
 
 
