@@ -164,14 +164,14 @@ class Clustered(Design):
         return mw.tabulate(frame, weight="weight", strata="stratum", cluster="cluster")
 
 
-def clustered(name, test, shape):
+def clustered(name, test, shape, samples=600):
     for clusters in 10, 4:
         title = f"{name}, {'×'.join(map(str, shape))}, {4 * clusters} clusters of 25"
-        yield Clustered(title, even(*shape), clusters, test, 600)
+        yield Clustered(title, even(*shape), clusters, test, samples)
 
 
-def on_clusters(name, fitter, shape):
-    return clustered(name, partial(default_test, fitter), shape)
+def on_clusters(name, fitter, *options):
+    return clustered(name, partial(default_test, fitter), *options)
 
 
 _SKEWED = associated(skewed(5, 5, ratio=3), 1.2, (0, 1))
@@ -244,7 +244,7 @@ DESIGNS += [
     *clustered("mcnemar", by_test(mw.mcnemar, "A", "B"), (2, 2)),
     *clustered("mcnemar", by_test(mw.mcnemar, "A", "B"), (4, 4)),
     *on_clusters("marginal homogeneity", _HOMOGENEITY, (4, 4)),
-    *on_clusters("Wald test of homogeneity", lambda table: _HOMOGENEITY(table).wald_test(), (4, 4)),
+    *on_clusters("Wald test of homogeneity", lambda t: _HOMOGENEITY(t).wald_test(), (4, 4), 3000),
     *on_clusters("uniform association", model("uniform"), (4, 4)),
     *on_clusters("cumulative logit", logit("cumulative"), (3, 3, 3)),
 ]

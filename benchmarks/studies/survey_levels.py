@@ -7,6 +7,8 @@ import numpy as np
 import multiway as mw
 from benchmarks.cluster_samples import cluster_sample
 
+_UNEQUAL = {"size": 1, "spread": 0, "unequal": 1}
+
 DESIGNS = {
     "2×2, 40 clusters of 25": ((2, 2), {}),
     "3×4, 40 clusters of 25": ((3, 4), {}),
@@ -14,6 +16,8 @@ DESIGNS = {
     "3×3×2, 80 clusters of 20, strong clustering": ((3, 3, 2), {"clusters": 20, "spread": 1}),
     "4×4×4, 40 clusters of 5, sparse": ((4, 4, 4), {"size": 5, "skew": 0.3}),
     "2^6, 40 clusters of 5, sparse": ((2,) * 6, {"size": 5, "skew": 0.5}),
+    "6×6, 200 records, very unequal weights": ((6, 6), {"clusters": 50, **_UNEQUAL}),
+    "6×6, 6,000 records, very unequal weights": ((6, 6), {"clusters": 1500, **_UNEQUAL}),
 }
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import multiway as mw
 from benchmarks.cluster_samples import cluster_sample
-from multiway.inference.surveys import design_effects, sparseness
+from multiway.inference.surveys import design_effects
 from tests.reference import DATA, check, load
 
 SAMPLE = pd.read_csv(DATA / "cluster_sample.csv")
@@ -133,16 +133,26 @@ def test_random_directions_agree_with_the_exact_traces(monkeypatch):
     assert mw.fit(table, "two-way").p_value == pytest.approx(exact, abs=0.1)
 
 
-@pytest.mark.parametrize(("larger", "power"), [(None, 0), (None, 1), (".^2", 0)])
-def test_sparse_tables_fitted_together_give_what_refits_give(larger, power):
-    table = mw.tabulate(SAMPLE, **DESIGN)
-    null = mw.fit(table, "A*C + B*C").family
-    models = [null] if larger is None else [null, mw.fit(table, larger).family]
-    together = sparseness._fitted_together(models, power, 20, 30, np.inf)
-    rng = np.random.default_rng(0)
-    other = None if larger is None else models[1]
-    singly = [sparseness._refitted(null, other, power, 20, rng) for _ in range(30)]
-    assert together == pytest.approx(singly, abs=0.1)
+def unequally_weighted(seed, shape, n):
+    rng = np.random.default_rng(seed)
+    columns = {name: rng.integers(size, size=n) for name, size in zip("ABC", shape, strict=False)}
+    return mw.tabulate(columns | {"w": rng.lognormal(size=n)}, weight="w")
+
+
+def test_a_sparse_table_with_very_unequal_weights_keeps_its_level():
+    """The usual Rao-Scott test rejects a third of these."""
+    tables = [unequally_weighted(seed, (6, 6), 200) for seed in range(60)]
+    p_values = np.array([mw.fit(table, "mutual").p_value for table in tables])
+    assert np.mean(p_values < 0.05) < 0.1
+    assert 0.35 < p_values.mean() < 0.65
+    assert mw.independence(tables[0], "A", "B").p_value == pytest.approx(p_values[0])
+
+
+def test_the_score_test_of_a_margin_is_pearsons_test_on_it():
+    table = unequally_weighted(0, (5, 5, 3), 200)
+    row = mw.compare(mw.fit(table, "mutual"), mw.fit(table, ". + A:B"))[1]
+    assert "score test" in row.p_method
+    assert row.p_value == pytest.approx(mw.independence(table.margin("A", "B"), "A", "B").p_value)
 
 
 def test_corrected_tests_hold_their_level():

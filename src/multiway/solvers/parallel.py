@@ -36,6 +36,14 @@ def in_threads(
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
 
 
+def check_executor(executor: object) -> None:
+    """Refuse what cannot map work."""
+    if not (executor is None or hasattr(executor, "map")):
+        raise InputError(
+            f"executor must be one of concurrent.futures, or like it, not {executor!r}"
+        )
+
+
 def replicate(
     work: Callable[[np.random.Generator], Outcome],
     times: int,
@@ -48,10 +56,7 @@ def replicate(
 
     With a process or cluster executor `work` must pickle.
     """
-    if not (executor is None or hasattr(executor, "map")):
-        raise InputError(
-            f"executor must be one of concurrent.futures, or like it, not {executor!r}"
-        )
+    check_executor(executor)
     if not isinstance(seed, np.random.SeedSequence):
         check_seed(seed)
         seed = np.random.SeedSequence(seed)

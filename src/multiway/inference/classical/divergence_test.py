@@ -44,7 +44,7 @@ def _p_value(fibre: Fibre, value: float, power: float, reference: Reference) -> 
 
         expected = fibre.spread(fibre.expected)
         span = fibre.design.span(expected > 0)
-        return rao_scott(reference.table, span, expected, value, fibre.df)
+        return rao_scott(reference.table, span, expected, value, fibre.df, power)
     if reference.method == "chi-squared":
         return PValue.chi_squared(value, fibre.df)
     if reference.method == "auto" and trusts_chi_squared(fibre.expected, fibre.df, power):

@@ -29,22 +29,13 @@ class Factor(NamedTuple):
 
 def bartlett_factor(smaller: Fibre, larger: Fibre, df: int) -> Factor | None:
     """For both models at the smaller one's fit; None if the added parameters rest on too little."""
-    # On few df, parameters that rest on small counts make the statistic coarse as well.
-    most_noise = _MOST_NOISE * min(df / SMOOTH_FROM_DF, 1)
-    return factor_from(smaller.expected, smaller.leverage, larger.leverage, df, most_noise)
-
-
-def factor_from(
-    expected: Floats, before: Floats, after: Floats, df: int, most_noise: float
-) -> Factor | None:
-    """From the leverages of the smaller and the larger model, in cells with a positive fit.
-
-    The noise is the variance of the larger model's log fitted counts, where it adds leverage.
-    """
-    before, after = np.maximum(before, 1e-12), np.maximum(after, 1e-12)
+    expected = smaller.expected
+    before, after = (np.maximum(fibre.leverage, 1e-12) for fibre in (smaller, larger))
     gains = np.maximum(after - before, 0) / df
+    # The variance of the larger model's log fitted counts, where it adds leverage. On few df,
+    # parameters that rest on small counts make the statistic coarse as well.
     noise = gains * np.minimum(after / expected, 1)
-    if noise.sum() > most_noise:
+    if noise.sum() > _MOST_NOISE * min(df / SMOOTH_FROM_DF, 1):
         return None
     # The larger model may fit a margin, whose counts are the inverses of those variances.
     pooled = float(gains @ _excess(expected / after))

@@ -13,7 +13,7 @@ from multiway.arrays import Floats
 from multiway.errors import check_seed, check_whole
 from multiway.limits import check_limit
 from multiway.results.p_value import PValue
-from multiway.solvers.parallel import DEFAULT_SEED, in_threads, replicate
+from multiway.solvers.parallel import DEFAULT_SEED, check_executor, in_threads, replicate
 
 Draw: TypeAlias = Callable[[np.random.Generator, int], Floats]
 """`draw(rng, size)` gives the statistic of `size` independent tables under the null hypothesis."""
@@ -69,6 +69,7 @@ class Simulation:
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
+        check_executor(self.executor)
         if self.samples is None:
             return
         check_whole("samples", self.samples)

@@ -38,10 +38,10 @@ def trusts_chi_squared(
     fitted_share = 1 - df / len(expected) if df > _MANY_DF else 0
     mean = df + max(abs((power - 1) * (3 * power - 2)), fitted_share) / 12 * inverse
     variance = 2 * df + abs(2 - 10 * power + 11 * power**2) / 3 * inverse
-    return keeps_level(df, mean, variance)
+    return _keeps_level(df, mean, variance)
 
 
-def keeps_level(df: float, mean: float, variance: float) -> bool:
+def _keeps_level(df: float, mean: float, variance: float) -> bool:
     """Whether a statistic with these moments may be taken for chi-squared on `df`."""
     scale = variance / (2 * mean)
     return bool(chdtrc(mean / scale, chdtri(df, _LEVEL) / scale) <= _HIGHEST_LEVEL)
@@ -80,7 +80,7 @@ def trusts_nested(smaller: Fibre, larger: Fibre, df: int) -> bool:
     if factor is None:
         return False
     scale = 1 + abs(factor.value - 1)
-    return keeps_level(df, scale * df, 2 * scale**2 * df)
+    return _keeps_level(df, scale * df, 2 * scale**2 * df)
 
 
 def trusts_any_nested(expected: Floats, df: int) -> bool:

@@ -1,6 +1,8 @@
 """Inference for fits to weighted samples: Rao and Scott's second-order corrections.
 
-This module and `calibration` offer the same functions to a family.
+This module and `calibration` offer the same functions to a family. In a sparse table the design
+effects at the observed counts are too small, and G² is no multiple of chi-squared. The test is
+then Rao's score test, a quadratic form whose mean the effects at the fitted counts give exactly.
 """
 
 from collections.abc import Callable
@@ -13,7 +15,6 @@ from scipy.special import stdtr
 
 from multiway.arrays import Floats
 from multiway.errors import LimitError, UnsupportedError
-from multiway.inference.p_values.trust import keeps_level, trusts_chi_squared
 from multiway.inference.sampling import design_df
 from multiway.inference.surveys.design_effects import (
     DesignEffects,
@@ -21,7 +22,7 @@ from multiway.inference.surveys.design_effects import (
     corrected_p,
     design_effects,
 )
-from multiway.inference.surveys.sparseness import fall, mild_factor, simulated_statistics
+from multiway.inference.surveys.sparseness import bias_of_fit, bias_of_nested, is_slight
 from multiway.inference.surveys.survey_variance import CountVariance
 from multiway.limits import fits_in_array
 from multiway.results.family import Family
@@ -29,24 +30,31 @@ from multiway.results.p_value import PValue
 from multiway.results.residuals import residuals
 from multiway.solvers.designs.corner import CornerDesign
 from multiway.solvers.designs.design import Design, Span
+from multiway.solvers.divergence import divergence
 from multiway.solvers.margins import ratio
 from multiway.tables.storage import Storage
 from multiway.tables.table import Table
 
 _MOST_PAIRS = 12
 _STEADY_CELL = 30  # a cell with fewer records gives a design effect too noisy to go below the mean
-_LEAST_SPREAD = 0.05  # below this the model fits every simulated table, but for stopping short
-_SPARSE = " for a sparse table"
 
 _table_effects: WeakKeyDictionary[Storage, float] = WeakKeyDictionary()
-_fit_effects: WeakKeyDictionary[Family, DesignEffects] = WeakKeyDictionary()
+_fit_effects: WeakKeyDictionary[Family, dict[float, tuple[DesignEffects, bool]]] = (
+    WeakKeyDictionary()
+)
 
 
-def rao_scott(table: Table, span: Span, expected: Floats, statistic: float, df: int) -> PValue:
-    """The p-value of a statistic of fit for the loglinear model of `span`."""
+def rao_scott(
+    table: Table, span: Span, expected: Floats, statistic: float, df: int, power: float
+) -> PValue:
+    """The p-value of a power divergence from the fit of the loglinear model of `span`."""
     if df == 0:
         return PValue.chi_squared(statistic, df)
-    return _corrected(table, _design_effects(table, span.design, expected, df), statistic, df)
+    bias = bias_of_fit(table, expected, df, power, lambda: span.information(expected).leverage())
+    effects, dense = _effects(table, partial(_residual_form, span.design), expected, df, bias)
+    if not dense:
+        statistic = divergence(table.sample_counts.reshape(-1), expected, 1)
+    return _corrected(table, effects, statistic, df, dense)
 
 
 def fit_p_value(family: Family, power: float) -> PValue:
@@ -66,7 +74,7 @@ def residual_variance(family: Family) -> Floats:
     free = 1 - family.leverage()
     if family.df == 0:
         return free
-    effects = _effects_of_fit(family)
+    effects = _effects_of_fit(family)[0]
     rows = family.table.storage.listed().complete()
     steady = np.bincount(rows.cell_numbers(), rows.frequencies, len(free)) >= _STEADY_CELL
     steady &= effects.by_cell > 0
@@ -109,84 +117,83 @@ def design_effect(table: Table) -> float:
 def _mean_effect(table: Table) -> float:
     """Of the test of independence or, for one variable, of equal shares."""
     design = CornerDesign(table.shape, [(0,), (1,)] if len(table.shape) == 2 else [])
-    counts = table.sample_counts.reshape(-1)
-    return _design_effects(table, design, counts, table.size - design.n_parameters).mean
+    counts, df = table.sample_counts.reshape(-1), table.size - design.n_parameters
+    return design_effects(_residual_form(design, counts), df, counts, CountVariance(table)).mean
 
 
 def _tested(family: Family, larger: Family | None, df: int, power: float) -> PValue:
-    table = family.table
-    if not fits_in_array(table.shape):
+    if not fits_in_array(family.table.shape):
         return PValue(None, "a weighted table this wide has no design-based test of fit")
     try:
-        effects = _effects_of_fit(family) if larger is None else _nested_effects(family, larger, df)
+        if larger is not None:
+            return _nested_p(family, larger, df)
+        effects, dense = _effects_of_fit(family, power)
     except (LimitError, UnsupportedError) as error:
         return PValue(None, str(error))
-    statistic = fall(family, larger, power)
-    if not effects.mean > 1e-9 or trusts_chi_squared(family.expected / effects.mean, df, power):
-        return _corrected(table, effects, statistic, df)
-    if power == 0 and (factor := mild_factor(family, larger, df, effects.mean)):
-        if keeps_level(df, factor * df, 2 * factor**2 * df):
-            return _corrected(table, effects, statistic, df)
-        return _corrected(table, effects, statistic / factor, df, _SPARSE)
-    # In a sparser table the statistic's own mean and variance, in a simple sample of the
-    # effective size, take the place of df and 2 df.
-    size = max(round(table.n / effects.mean), 1)
-    draws = simulated_statistics(family, larger, df, power, size)
-    if len(draws) < 10 or draws.std() < _LEAST_SPREAD:
-        return PValue(None, "the weighted table is too sparse for a design-based test")
-    shape = 2 * draws.mean() ** 2 / draws.var(ddof=1)
-    # X² has the right mean, so it needs no more unless its spread is clearly too large.
-    if power == 1 and df / shape < 1 + 2 * np.sqrt((2 + 12 / df) / len(draws)):
-        return _corrected(table, effects, statistic, df)
-    scaled = statistic * shape / draws.mean()
-    return _corrected(table, effects, scaled, shape, _SPARSE)
+    return _corrected(family.table, effects, family.divergence(power if dense else 1), df, dense)
+
+
+def _nested_p(smaller: Family, larger: Family, df: int) -> PValue:
+    table, expected = smaller.table, smaller.expected
+    bias = bias_of_nested(smaller, larger, df)
+    small, large = _design_of(smaller), _design_of(larger)
+    if small is not None and large is not None and smaller.loglinear and larger.loglinear:
+        form_at = partial(_nested_form, small, large)
+        effects, dense = _effects(table, form_at, expected, df, bias, larger.expected)
+        misfit = smaller.observed - expected
+        score = 0.0 if dense else float(misfit @ form_at(expected)(misfit))
+    else:
+        # Without a common linearisation, the two tests of fit give the mean by their difference.
+        effects = _effects_of_fit(smaller)[0]
+        rest = larger.df * _effects_of_fit(larger)[0].mean if larger.df else 0
+        mean = (smaller.df * effects.mean - rest) / df
+        dispersion = min(effects.dispersion, df)
+        effects = effects._replace(mean=mean if mean > 0 else effects.mean, dispersion=dispersion)
+        dense = is_slight(bias, effects.mean)
+        score = float(ratio((larger.expected - expected) ** 2, expected).sum())
+    return _corrected(table, effects, max(smaller.g2 - larger.g2, 0) if dense else score, df, dense)
 
 
 def _corrected(
-    table: Table, effects: DesignEffects, statistic: float, df: float, remark: str = ""
+    table: Table, effects: DesignEffects, statistic: float, df: float, dense: bool
 ) -> PValue:
+    remark = "" if dense else " score test for a sparse table"
     return corrected_p(statistic, df, effects.mean, effects.dispersion, design_df(table), remark)
 
 
-def _effects_of_fit(family: Family) -> DesignEffects:
-    if family not in _fit_effects:
-        table, expected = family.table, family.expected
+def _effects_of_fit(family: Family, power: float = 0) -> tuple[DesignEffects, bool]:
+    known, power = _fit_effects.setdefault(family, {}), 0 if 0 <= power <= 1 else power
+    if power not in known:
+        table, expected, df = family.table, family.expected, family.df
+        bias = bias_of_fit(table, expected, df, power, family.leverage)
         if (design := _design_of(family)) is not None:
-            effects = _design_effects(table, design, expected, family.df)
+            known[power] = _effects(table, partial(_residual_form, design), expected, df, bias)
         else:
-            form = _residual_form(family.project, expected)
-            effects = design_effects(form, family.df, expected, CountVariance(table))
-        _fit_effects[family] = effects
-    return _fit_effects[family]
+            form = partial(_form_between, family.project, _unchanged, expected)
+            effects = design_effects(form, df, expected, CountVariance(table))
+            known[power] = effects, is_slight(bias, effects.mean)
+    return known[power]
 
 
-def _design_effects(table: Table, design: Design, expected: Floats, df: int) -> DesignEffects:
-    """At the observed counts, as Stata and R have it; at the fitted ones if those leave no df."""
+def _effects(
+    table: Table,
+    form_at: Callable[[Floats], Form],
+    expected: Floats,
+    df: int,
+    bias: float,
+    counts: Floats | None = None,
+) -> tuple[DesignEffects, bool]:
+    """The design effects, and whether the table is dense.
+
+    If it is, they are taken at `counts` or the observed ones, as Stata and R have it.
+    """
     variance = CountVariance(table)
-    for weights in table.sample_counts.reshape(-1), expected:
-        form = _residual_form(_projection(design, weights), weights)
-        effects = design_effects(form, df, weights, variance)
-        if effects.rank > 0.5:
-            break
-    return effects
-
-
-def _nested_effects(smaller: Family, larger: Family, df: int) -> DesignEffects:
-    small, large = _design_of(smaller), _design_of(larger)
-    if small is not None and large is not None and smaller.loglinear and larger.loglinear:
-        for weights in larger.expected, smaller.expected:
-            projections = _projection(small, weights), _projection(large, weights)
-            form = partial(_form_between, *projections, weights)
-            effects = design_effects(form, df, weights, CountVariance(smaller.table))
-            if effects.rank > 0.5:
-                break
-        return effects
-    # Without a common linearisation, the two tests of fit give the mean by their difference.
-    effects = _effects_of_fit(smaller)
-    rest = larger.df * _effects_of_fit(larger).mean if larger.df else 0
-    mean = (smaller.df * effects.mean - rest) / df
-    dispersion = min(effects.dispersion, df)
-    return effects._replace(mean=mean if mean > 0 else effects.mean, dispersion=dispersion)
+    if is_slight(bias, 1):
+        counts = table.sample_counts.reshape(-1) if counts is None else counts
+        effects = design_effects(form_at(counts), df, counts, variance)
+        if effects.rank > 0.5 and is_slight(bias, effects.mean):
+            return effects, True
+    return design_effects(form_at(expected), df, expected, variance), False
 
 
 def _design_of(family: Family) -> Design | None:
@@ -200,8 +207,17 @@ def _projection(design: Design, weights: Floats) -> Callable[[Floats], Floats]:
     return design.span(weights > 0).information(weights).project
 
 
-def _residual_form(project: Form, weights: Floats) -> Form:
-    return partial(_form_between, project, lambda change: change, weights)
+def _residual_form(design: Design, weights: Floats) -> Form:
+    return partial(_form_between, _projection(design, weights), _unchanged, weights)
+
+
+def _nested_form(smaller: Design, larger: Design, weights: Floats) -> Form:
+    projections = _projection(smaller, weights), _projection(larger, weights)
+    return partial(_form_between, *projections, weights)
+
+
+def _unchanged(change: Floats) -> Floats:
+    return change
 
 
 def _form_between(smaller: Form, larger: Form, weights: Floats, change: Floats) -> Floats:

@@ -85,12 +85,8 @@ class LikelihoodGain:
         return self._larger.rows(self._fibre.cells) @ root
 
     def __call__(self, tables: Integers) -> Floats:
-        return self.climb(tables)[0]
-
-    def climb(self, tables: Integers) -> tuple[Floats, Floats]:
-        """The gains and the larger model's fitted counts, for any tables on the fibre's cells."""
         gains, active = np.zeros(len(tables)), np.arange(len(tables))
-        fits = fitted = np.tile(self._expected, (len(tables), 1))
+        fitted = np.tile(self._expected, (len(tables), 1))
         counts = tables.astype(float)
         direction = score = (counts - fitted) @ self._basis
         for _ in range(_MOST_STEPS):
@@ -106,7 +102,6 @@ class LikelihoodGain:
             fitted += growth
             going = gain > self._tolerance
             if not going.all():
-                fits[active] = fitted
                 active, counts, fitted = active[going], counts[going], fitted[going]
                 direction, score = direction[going], score[going]
             if not len(active):
@@ -115,8 +110,7 @@ class LikelihoodGain:
             memory = np.maximum(_dot(score, score - previous) / _dot(previous, previous), 0)
             memory *= _dot(score, score + memory[:, None] * direction) > 0
             direction = score + memory[:, None] * direction
-        fits[active] = fitted
-        return gains, fits
+        return gains
 
 
 def _dot(first: Floats, second: Floats) -> Floats:
