@@ -4,6 +4,7 @@ import pickle
 import shutil
 from itertools import combinations
 
+import dask.dataframe as dd
 import duckdb
 import numpy as np
 import pandas as pd
@@ -62,10 +63,8 @@ def scan(request, tmp_path):
         if request.param == "spark":
             return request.getfixturevalue("spark").read.parquet(path)
         if request.param == "dask":
-            import dask.dataframe
-
             request.getfixturevalue("cluster")
-            return dask.dataframe.read_parquet(path, split_row_groups=True)
+            return dd.read_parquet(path, split_row_groups=True)
         return pl.scan_parquet(path) if request.param == "polars" else duckdb.read_parquet(path)
 
     return scan
@@ -151,9 +150,8 @@ def test_a_wide_table_fetches_only_margins(scan, fetched):
     assert max(fetched) < ROWS / 8
 
 
-@pytest.mark.parametrize("engine", [pl.scan_parquet, duckdb.read_parquet])
-def test_all_pairs_add_up_over_batches(engine, tmp_path, monkeypatch):
-    monkeypatch.setattr(lazy_margins, "_BATCH_ROWS", 400)
+@pytest.mark.parametrize("engine", [pl.scan_parquet, duckdb.read_parquet, dd.read_parquet])
+def test_all_pairs_are_counted_in_the_engine(engine, tmp_path, monkeypatch):
     monkeypatch.setattr(lazy_margins, "_SETS_THAT_REPAY_NUMBA", 10)
     frame = survey(wide=7).drop(columns="id").astype({"stratum": "category"})
     frame.to_parquet(path := str(tmp_path / "records.parquet"))
@@ -198,3 +196,16 @@ def test_bootstrap_streams_do_not_depend_on_the_cluster(cluster):
     draw = np.random.Generator.random
     assert len(cluster.nthreads()) == 2
     assert replicate(draw, 6, executor=cluster.get_executor()) == replicate(draw, 6)
+
+
+def test_an_engine_codes_values_of_any_type(scan):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 8, (300, 9))).add_prefix("q")
+    frame["dose"] = rng.choice([0.1, 0.3, np.nan], 300).astype(np.float32)
+    frame["ill"] = pd.array(rng.choice([True, False, None], 300), "boolean")
+    frame["day"] = rng.choice(pd.date_range("2020-01-01", periods=3).date, 300)
+    frame["text"] = rng.choice(["it's", 'a "b"', "q0"], 300)
+    names = ["dose", "ill", "day", "text"]
+    table = mw.tabulate(scan(frame))
+    assert table.storage.lazy
+    assert table.margin(names) == mw.tabulate(frame).margin(names)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 
 from multiway.errors import InputError
 from multiway.io import roles
@@ -221,8 +222,9 @@ def _lazy_table(
     for name, counts in uses.items():
         values = [value for value in counts if value is not None]
         used = [*(counts[value] for value in values), counts.get(None, 0)]
+        shown = list(map(np.float32, values)) if schema[name] == nw.Float32 else values
         variable = variables[name] = make_variable(
-            name, values, used, plan, source.declared.get(name)
+            name, shown, used, plan, source.declared.get(name)
         )
         codings[name] = Coding(
             name,

@@ -29,8 +29,6 @@ from multiway.tables.storage import Listed, code_type
 from multiway.tables.validation import unused_name
 
 _MOST_SHARED_CELLS = 2**16
-_BATCH_ROWS = 2**20
-_BATCH_VALUES = 2**23
 _SETS_THAT_REPAY_NUMBA = 1_000
 
 
@@ -39,9 +37,8 @@ def engine_margins(
 ) -> list[Floats]:
     """The sums of `term` over each set of codings, all of which some set must use.
 
-    One group-by serves them all if their union is small. Otherwise a group-by for each is far
-    slower than one pass that counts each batch of rows in the process where the engine has it.
-    Spark's executors need not have this library, so there the sets only share their group-bys.
+    Only counts leave the engine. One group-by serves all sets if their union is small. Otherwise
+    Dask's workers count their own partitions, and in other engines the sets share group-bys.
     """
     names = [engine_name(coding.name) for coding in codings]
     amount = unused_name("amount", names)
@@ -50,9 +47,9 @@ def engine_margins(
     counter, engine = _BatchCounter(amount, codings, sets), frame.implementation
     if len(sets) == 1 or math.prod(len(c.codes) + c.gaps for c in codings) <= most_cells:
         flat = counter(collected(frame.group_by(*names).agg(nw.col(amount).sum())))
-    elif engine.is_polars() or engine.is_duckdb() or engine.is_dask():
+    elif engine.is_dask():
         with querying():
-            flat = _in_one_pass(frame, counter)
+            flat = _on_workers(frame.to_native(), counter)
     else:
         return _SharedGroupBys(frame, amount, codings, most_cells).margins(sets)
     return counter.split(flat)
@@ -99,20 +96,12 @@ class _BatchCounter:
         return [found[axes] for axes in self.sets]
 
 
-def _in_one_pass(frame: Any, counter: _BatchCounter) -> Floats:
-    native = frame.to_native()
-    if frame.implementation.is_dask():
-        dask, array = import_module("dask"), import_module("dask.array")  # no dependency of ours
-        count = dask.delayed(counter, traverse=False)
-        parts = (count(part) for part in native.to_delayed())
-        arrays = [array.from_delayed(part, (counter.cells,), float) for part in parts]
-        return array.stack(arrays).sum(axis=0).compute()
-    size = min(_BATCH_ROWS, _BATCH_VALUES // len(counter.codings))
-    if frame.implementation.is_polars():
-        batches = (rows.to_arrow() for rows in native.collect_batches(chunk_size=size))
-    else:
-        batches = native.to_arrow_reader(size)
-    return sum(map(counter, tracked(batches, "Counting margins")), np.zeros(counter.cells))
+def _on_workers(frame: Any, counter: _BatchCounter) -> Floats:
+    dask, array = import_module("dask"), import_module("dask.array")  # no dependency of ours
+    count = dask.delayed(counter, traverse=False)
+    parts = (count(part) for part in frame.to_delayed())
+    arrays = [array.from_delayed(part, (counter.cells,), float) for part in parts]
+    return array.stack(arrays).sum(axis=0).compute()
 
 
 @dataclass(frozen=True)
@@ -187,15 +176,18 @@ class _SharedGroupBys:
         used = sorted(set().union(*sets))
         amount, codes = "amount", {f"v{axis}": self.codings[axis].expression() for axis in used}
         coded = self.frame.select(amount=nw.col(self.amount), **codes).select(amount, **numbers)
-        queries = []
+        cells = {}
         for axes, runs, shape, start in zip(sets, splits, shapes, starts, strict=False):
             gaps = [int(self.codings[axis].gaps) for axis in axes]
             first = start + sum(gap * math.prod(shape[k + 1 :]) for k, gap in enumerate(gaps))
-            parts = [(nw.col(names[run]), run) for run in runs]
-            cell = self._place(parts) + first if parts else nw.lit(first, nw.Int64)
-            cells = coded.select(amount, cell=cell)
-            queries.append(cells.group_by("cell").agg(nw.col(amount).sum()))
-        result = collected(nw.concat(queries))
+            places = [(nw.col(names[run]), run) for run in runs]
+            cell = self._place(places) + first if places else nw.lit(first, nw.Int64)
+            cells[f"c{start}"] = cell
+        if coded.implementation.is_polars():  # it shares the scan, and would hold a stacked copy
+            parts = [coded.select(amount, cell=cell) for cell in cells.values()]
+        else:
+            parts = [coded.select(amount, **cells).unpivot(index=amount, value_name="cell")]
+        result = collected(nw.concat([p.group_by("cell").agg(nw.col(amount).sum()) for p in parts]))
         flat = np.bincount(result["cell"].to_numpy(), floats(result, amount), starts[-1])
         pieces = np.split(flat.astype(float), starts[1:-1])
         return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]

@@ -14,6 +14,7 @@ from multiway.errors import InputError, MultiwayError
 from multiway.tables.storage import DROPPED, MISSING
 
 MARGINS_PER_QUERY = 48
+_MOST_VALUES_COMPARED = 8  # for so few, comparisons are far quicker than a lookup in DuckDB
 _ONE_QUERY_AT_A_TIME = threading.Lock()  # a DuckDB connection serves one thread
 
 
@@ -102,6 +103,11 @@ class Coding:
         """The level's code, in the engine."""
         given = column(self.name).cast(nw.String) if self.as_text else column(self.name)
         values = [str(value) for value in self.codes] if self.as_text else list(self.codes)
+        if len(values) <= _MOST_VALUES_COMPARED:
+            coded = nw.lit(self.null, nw.Int16)
+            for value, code in zip(values, self.codes.values(), strict=True):
+                coded = nw.when(given == value).then(nw.lit(code, nw.Int16)).otherwise(coded)
+            return coded
         coded = given.replace_strict(
             values, list(self.codes.values()), default=self.null, return_dtype=nw.Int16
         )
