@@ -1,6 +1,5 @@
 import sys
 
-import numpy as np
 import pytest
 
 import multiway as mw
@@ -28,7 +27,7 @@ def test_compiling_is_announced_once_on_a_terminal(capsys, monkeypatch, terminal
 def test_an_exact_test_has_a_bar(monkeypatch):
     described = []
     monkeypatch.setattr("tqdm.tqdm", lambda items, text, *_, **__: described.append(text) or items)
-    table = mw.Table(np.array([[6, 9, 2], [4, 6, 3], [5, 4, 8]]), {"A": range(3), "B": range(3)})
+    table = mw.Table([[*range(20, 44)], [1, 0, 2] * 8], {"A": range(2), "B": range(24)})
     with progress.progress_bars():
         mw.fisher_exact(table, method="exact")
     assert "Filling columns" in described

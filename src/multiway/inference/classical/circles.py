@@ -35,4 +35,5 @@ def _scores(moves: Floats) -> tuple[Floats, Floats]:
 
 
 def _draw(n: int, shares: Floats, rng: np.random.Generator, size: int) -> Floats:
-    return _scores(rng.multinomial(n, shares.ravel(), size).reshape(size, *shares.shape) * 1.0)[0]
+    drawn = rng.multinomial(n, shares.ravel(), size).astype(float)
+    return _scores(drawn.reshape(size, *shares.shape))[0]
