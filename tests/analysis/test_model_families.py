@@ -55,7 +55,7 @@ def test_the_map_holds_principal_coordinates():
     plot = correspondence_plot(result, dimensions=(1, 3))
     well = result.coordinates().loc["Mental", "Well"].to_numpy()
     assert plot.to_dict()["points"]["Mental"]["Well"] == pytest.approx(well[[0, 2]])
-    assert "Impaired" in [text.get_text() for text in plot.figure().axes[0].texts]
+    assert "Impaired" in [name.text for name in names_on_map(plot).texts]
     with pytest.raises(mw.InputError, match="from 1 to 3"):
         correspondence_plot(result, dimensions=(1, 4))
     assert "<svg" in correspondence_plot(mw.correspondence(table_of([[3, 1], [2, 5]]))).svg()
