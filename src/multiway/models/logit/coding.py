@@ -119,7 +119,7 @@ class Coding:
     def design(self, codes: Codes, size: int) -> SparseDesign:
         """Patterns by columns."""
         most = min(2 * math.isqrt(size) + 32, _MOST_BLOCK_CELLS)
-        choices = (self._groups(most // share) for share in (1, 2, 3))
+        choices = (self._groups(most // share) for share in (1, 2, 3)[: 1 + size // 5_000])
         groups = min(choices, key=lambda groups: self._work(groups, size))
         if any(self._cells(variables) > _MOST_BLOCK_CELLS for variables, _ in groups):
             return SparseDesign(self.matrix(codes, size))

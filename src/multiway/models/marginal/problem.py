@@ -234,7 +234,8 @@ class Problem:
         restrictions = [*piece.restrictions, fixed_totals(counts, self.strata[piece.cells])]
         near = None if self.near is None else self.near[piece.cells] / self.near[piece.cells].sum()
         entangled = any(constraint.entangled for constraint in self.specification.constraints)
-        search = Search(counts, restrictions, power, span, self.specification.seed)
+        shape, seed = self.scope.table.shape, self.specification.seed
+        search = Search(counts, piece.cells, shape, restrictions, power, span, seed)
         best = search.best(*starts, near, bold=bool(counts.all()) or not entangled)
         if best is None:
             raise ConvergenceError(f"the fit of {self.specification} did not converge")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import combinations, count, islice
 
 import numpy as np
 from scipy.special import softmax
 
-from multiway.arrays import Floats
+from multiway.arrays import Floats, Integers, Shape
 from multiway.errors import ConvergenceError
 from multiway.solvers.constraints.constrained import Solution, minimise
 from multiway.solvers.constraints.restrictions import Restriction
@@ -27,9 +27,11 @@ _YIELDING = 1e-3
 
 @dataclass(frozen=True)
 class Search:
-    """`minimise` from several starts."""
+    """`minimise` from several starts. The counts are those of some flat `cells` of a table."""
 
     counts: Floats
+    cells: Integers
+    shape: Shape
     restrictions: Sequence[Restriction]
     power: float
     span: Span | None
@@ -76,7 +78,7 @@ class Search:
         return None
 
     def _origins(self) -> Iterator[tuple[Floats | None, float]]:
-        """Starts with their softness: from the data, from the even table, then at random."""
+        """Starts with their softness: from the data, from the even table, then by turns."""
         counts, span, size = self.counts, self.span, len(self.counts)
         yield None, 1.0
         yield np.full(size, 1 / size), _FIRM
@@ -87,6 +89,24 @@ class Search:
         yield None, _FIRM
         yield None, _YIELDING
         raised = np.log(counts + counts.mean() / 10)
-        for softness in cycle(_YIELDING / np.array([1, 10, 100])):
-            yield softmax(raised + 2 * rng.normal(size=size)), softness
-            yield softmax(2 * rng.normal(size=size)), softness
+        for turn in count():
+            strength = (1.0, 2.0, 0.5)[turn % 3]
+            yield self._trend(rng, strength), _FIRM
+            yield self._trend(rng, -strength), _FIRM
+            centre = raised if turn % 2 else 0.0
+            yield softmax(centre + 2 * rng.normal(size=size)), _YIELDING / 10 ** (turn % 3)
+
+    def _trend(self, rng: np.random.Generator, strength: float) -> Floats:
+        """The data's margins, associated along random rising scores.
+
+        Branches tend to meet at independence, which draws in most starts that have no pattern.
+        """
+        logs, scores = np.zeros(len(self.counts)), []
+        for codes in np.unravel_index(self.cells, self.shape):
+            logs += np.log(np.bincount(codes, self.counts) / self.counts.sum() + 0.02)[codes]
+            if np.ptp(codes):
+                rising = np.cumsum(rng.exponential(size=codes.max() + 1))[codes]
+                scores.append((rising - rising.mean()) / rising.std())
+        for first, second in combinations(scores, 2):
+            logs += strength / (len(scores) - 1) * first * second
+        return softmax(logs)

@@ -6,21 +6,24 @@ constraints can be redundant, and the path from the data leads to the nearest br
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from multiway.arrays import Floats, Mask
 from multiway.errors import ConvergenceError
-from multiway.solvers.blas import one_blas_thread
 from multiway.solvers.constraints.constrained_step import Projection, newton_step
-from multiway.solvers.constraints.restrictions import Matrix, Restriction, halved_jacobian
+from multiway.solvers.constraints.restrictions import (
+    Matrix,
+    Restriction,
+    halved_jacobian,
+    threads_for,
+)
 from multiway.solvers.designs.design import Span
 
 _MOST_STEPS = 400
 _HALVINGS = 30
-_WORTH_THREADS = 1_000  # constraints
 _LEAST_SOFTNESS = 1e-13
 _SINGULAR_SOFTNESS = 1e-24
 _DAMPING = 1e-5  # holds the fit still along a ridge, where only the barrier would move it
@@ -86,10 +89,12 @@ def minimise(
     if start is None:
         start = _smoothed(counts / n) if span is None else np.full(len(counts), 1 / len(counts))
     cells, barrier = np.ones(len(counts), dtype=bool), (1 if careful else _SMOOTHING) / len(counts)
-    rows = sum(restriction.size for restriction in restrictions)
-    threads = one_blas_thread if len(counts) > 100 and rows < _WORTH_THREADS else nullcontext
     while True:
-        with np.errstate(all="ignore"), threads(), suppress(_Underflow):
+        with (
+            np.errstate(all="ignore"),
+            threads_for(restrictions, len(counts)),
+            suppress(_Underflow),
+        ):
             path = _Path(counts[cells] / n, restrictions, power, span, start, softness, barrier)
             fitted, binding = path.follow(n, careful)
             probabilities = np.zeros(len(counts))

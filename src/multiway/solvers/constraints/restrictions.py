@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from multiway.arrays import Floats, Integers, Mask
+from multiway.solvers.blas import one_blas_thread
 from multiway.solvers.cholesky import Cholesky
 from multiway.solvers.constraints.halved import Halved
 
@@ -20,6 +22,7 @@ Curvature: TypeAlias = tuple[Callable[[Floats], Floats], Floats]
 """A Hessian, as its product with a vector and its diagonal."""
 
 _ALWAYS_DENSE = 40_000
+_WORTH_THREADS = 1_000  # constraints
 _NEGLIGIBLE = 1e-10
 
 
@@ -294,6 +297,12 @@ def halved_jacobian(restrictions: Sequence[Restriction], p: Floats) -> Halved | 
             block = pattern.combined(np.zeros((each.size, len(pattern.left)))).less(-rows[:, 0])
         blocks.append(block)
     return blocks[0].above(blocks[1:])
+
+
+def threads_for(restrictions: Sequence[Restriction], n_cells: int) -> AbstractContextManager[None]:
+    """One thread for the linear algebra, unless it is too little to matter or enough to share."""
+    modest = n_cells > 100 and sum(each.size for each in restrictions) < _WORTH_THREADS
+    return one_blas_thread() if modest else nullcontext()
 
 
 def annihilator(matrix: Matrix) -> Matrix:

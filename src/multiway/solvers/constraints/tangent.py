@@ -9,7 +9,7 @@ from scipy.linalg import qr
 
 from multiway.arrays import Floats, Integers, Mask
 from multiway.solvers.cholesky import Cholesky
-from multiway.solvers.constraints.restrictions import Restriction, halved_jacobian
+from multiway.solvers.constraints.restrictions import Restriction, halved_jacobian, threads_for
 from multiway.solvers.designs.design import Information, Span
 from multiway.solvers.margins import ratio
 
@@ -58,7 +58,8 @@ class Tangent:
     @cached_property
     def independent(self) -> list[Integers]:
         """For each piece, functions that imply its others to first order."""
-        return [self._independent(piece) for piece in self.pieces]
+        with threads_for(self.pieces[0].restrictions if self.pieces else (), len(self.p)):
+            return [self._independent(piece) for piece in self.pieces]
 
     @property
     def rank(self) -> int:
