@@ -25,7 +25,7 @@ from multiway.io.source import (
 )
 from multiway.tables.validation import unused_name
 
-_BATCH_ROWS = 2**18
+_BATCH_ROWS = 2**20
 _ROWS_THAT_REPAY_NUMBA = 2**23
 
 
