@@ -37,17 +37,19 @@ class Cholesky:
     def solve(self, right: Floats) -> Floats:
         """A solution with zeros for the dependent unknowns; `right` is a vector or columns."""
         solution = np.zeros(right.shape)
-        if self.rank:
-            kept, scale = self.independent, self._scale[self.independent]
-            scaled = (right[kept].T * scale).T
-            if scaled.ndim == 1:  # several times quicker than LAPACK on one vector
-                scaled = blas.dtrsv(self._upper, blas.dtrsv(self._upper, scaled, trans=1))
-            elif scaled.size > self.rank**2 // 8:
-                root = _triangular_inverse(self._upper)
-                scaled = root @ (root.T @ scaled)
-            else:
-                scaled = lapack.dpotrs(self._upper, scaled)[0]
-            solution[kept] = (scaled.T * scale).T
+        if not self.rank:
+            return solution
+        scale = self._scale if right.ndim == 1 else self._scale[:, None]
+        scaled = (right * scale)[self.independent]
+        if right.ndim == 1:  # several times quicker than LAPACK on one vector
+            scaled = blas.dtrsv(self._upper, blas.dtrsv(self._upper, scaled, trans=1))
+        elif scaled.size > self.rank**2 // 8:
+            root = _triangular_inverse(self._upper)
+            scaled = root @ (root.T @ scaled)
+        else:
+            scaled = lapack.dpotrs(self._upper, scaled)[0]
+        solution[self.independent] = scaled
+        solution *= scale
         return solution
 
     def inverse(self) -> Floats:

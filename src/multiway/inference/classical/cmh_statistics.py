@@ -87,7 +87,7 @@ class Trend(Association):
         # The excess is a sum over records, and the heavier their tails, the fewer of them count.
         terms = variance * variance / weights.dot(rows_fourth * columns_fourth)
         fewest = _FEWEST_TERMS * (2 if self._strata.shape[1:] == (2, 2) else 1)
-        records = float(sizes.sum())
+        records = sum(sizes.tolist())
         free = records - len(sizes)
         trusted = free >= _FEWEST_RECORDS and terms * (free / records) ** 2 >= fewest
         draw = partial(self._draw, np.array([[variance**-0.5]]))
@@ -120,7 +120,7 @@ class Contrasts(Association):
 def _centred(contrasts: Floats, shares: Floats) -> Floats:
     """Contrasts (..., levels) with mean zero in each stratum, as (..., strata, levels)."""
     # Measuring from the commonest level gives exact zeros where a contrast does not vary.
-    shifted = contrasts[..., None, :] - contrasts.take(shares.argmax(axis=1), axis=-1)[..., None]
+    shifted = contrasts[..., None, :] - contrasts.take(shares.argmax(1, keepdims=True), -1)
     return shifted - np.vecdot(shifted, shares)[..., None]
 
 

@@ -15,7 +15,7 @@ from multiway.inference.classical.circles import balanced_p
 from multiway.inference.delta import MAX_CONTRASTS, check_contrasts, wald_test
 from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.inference.p_values.reference import Null, Reference, untestable
-from multiway.inference.p_values.trust import trusts_chi_squared
+from multiway.inference.p_values.trust import critical_value, trusts_chi_squared
 from multiway.inference.square import Square, common_scale, square
 from multiway.limits import check_array, check_limit
 from multiway.results.p_value import PValue, chi_squared_tail
@@ -231,7 +231,7 @@ def _may_circle(changes: _Changes, score: float, df: int) -> bool:
 
 def _trusts_wald(df: int, n: float) -> bool:
     """Whether chi-squared holds for Bhapkar's statistic, if it does for the smaller score one."""
-    critical = chdtri(df, 0.05)
+    critical = critical_value(df)
     return (chi_squared_tail(critical / (1 + critical / n), df) or 0) <= _HIGHEST_LEVEL
 
 

@@ -108,7 +108,7 @@ def cochran_armitage(
     The options are those of `cmh`.
     """
     layout = lay_out(table, x, y)
-    if min(layout.occupied().table.shape) > 2:
+    if min(layout.table.shape) > 2 and min(layout.occupied().table.shape) > 2:
         raise InputError(f"one of {layout} must have two levels; otherwise use linear_by_linear")
     reference = Reference(layout.table, method, Simulation(samples, seed, executor))
     name = f"Cochran-Armitage trend test of {layout}, n r²"
@@ -142,7 +142,7 @@ def _test(
     totals = layout.totals
     sizes = totals[0].sum(axis=1)
     used: slice | Mask = slice(None)
-    if not layout.is_full or sizes.min() <= lost:
+    if not layout.is_full or min(sizes.tolist()) <= lost:
         informative = layout.informative & (table.weighted | (sizes > lost))
         if not informative.any():
             return untestable(name, (*notes, "the margins fix every cell"))

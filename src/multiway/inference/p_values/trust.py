@@ -1,5 +1,7 @@
 """When the chi-squared tail can be trusted. `benchmarks/studies/calibration.py` tests the rules."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri
@@ -26,12 +28,13 @@ def trusts_chi_squared(
     if df <= 0:
         return True
     expected = np.asarray(expected).ravel()
-    if not expected.min(initial=np.inf) > 0:
+    least = expected.min(initial=np.inf)
+    if not least > 0:
         expected = np.where(expected > 0, expected, np.inf)
     usual = 0 <= power <= 1
     # With few df the statistic is coarse, and a single step of it holds much of the tail.
     small = (10 if df <= 2 else 5) * (1 if usual else 1 + 2 * abs(power))
-    if (shares * (expected < small)).sum() > (df / 20 if usual else 0):
+    if not least >= small and (shares * (expected < small)).sum() > (df / 20 if usual else 0):
         return False
     inverse = float((shares / expected).sum())
     # Fitting raises even the mean of X², by df/n in each stratum. That tells in many strata.
@@ -44,7 +47,13 @@ def trusts_chi_squared(
 def _keeps_level(df: float, mean: float, variance: float) -> bool:
     """Whether a statistic with these moments may be taken for chi-squared on `df`."""
     scale = variance / (2 * mean)
-    return bool(chdtrc(mean / scale, chdtri(df, _LEVEL) / scale) <= _HIGHEST_LEVEL)
+    return bool(chdtrc(mean / scale, critical_value(df) / scale) <= _HIGHEST_LEVEL)
+
+
+@lru_cache(maxsize=256)
+def critical_value(df: float) -> float:
+    """Where a chi-squared test at 5% rejects."""
+    return float(chdtri(df, _LEVEL))
 
 
 def trusts_fit(fibre: Fibre, power: float) -> bool:
