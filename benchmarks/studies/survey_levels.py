@@ -30,7 +30,7 @@ def rejections(shape, options, rng):
     return [p is not None and p < 0.05 for p in p_values]
 
 
-def main(samples=1000):
+def main(samples=2000):
     print("| Design | Uncorrected G² | Test of fit | Test of one term | Any cell flagged |")
     print("|---|--:|--:|--:|--:|")
     for name, (shape, options) in DESIGNS.items():

@@ -5,6 +5,7 @@ import pytest
 import multiway as mw
 from benchmarks.cluster_samples import cluster_sample
 from multiway.inference.surveys import design_effects
+from multiway.inference.surveys.survey_variance import CountVariance
 from tests.reference import DATA, check, load
 
 SAMPLE = pd.read_csv(DATA / "cluster_sample.csv")
@@ -136,7 +137,8 @@ def test_random_directions_agree_with_the_exact_traces(monkeypatch):
 def unequally_weighted(seed, shape, n):
     rng = np.random.default_rng(seed)
     columns = {name: rng.integers(size, size=n) for name, size in zip("ABC", shape, strict=False)}
-    return mw.tabulate(columns | {"w": rng.lognormal(size=n)}, weight="w")
+    columns |= {"w": rng.lognormal(size=n), "id": np.arange(n)}
+    return mw.tabulate(columns, weight="w", cluster="id")
 
 
 def test_a_sparse_table_with_very_unequal_weights_keeps_its_level():
@@ -146,6 +148,17 @@ def test_a_sparse_table_with_very_unequal_weights_keeps_its_level():
     assert np.mean(p_values < 0.05) < 0.1
     assert 0.35 < p_values.mean() < 0.65
     assert mw.independence(tables[0], "A", "B").p_value == pytest.approx(p_values[0])
+
+
+def test_the_clusters_own_parts_are_those_of_the_textbook_formula():
+    table = mw.tabulate(SAMPLE, ["A", "B"], **DESIGN)
+    values = np.random.default_rng(0).normal(size=(table.size, 3))
+    cells = np.ravel_multi_index((SAMPLE["A"] - 1, SAMPLE["B"] - 1), table.shape)
+    weights = SAMPLE["weight"].to_numpy() * table.n / table.total
+    scores = (values[cells] - np.average(values[cells], 0, weights)) * weights[:, None]
+    totals = pd.DataFrame(scores).groupby([SAMPLE["stratum"], SAMPLE["cluster"]]).sum()
+    parts = ((totals - totals.groupby("stratum").transform("mean")) ** 2).sum(axis=1) * 8 / 7
+    assert CountVariance(table).own_parts(values) == pytest.approx((parts**2).sum())
 
 
 def test_the_score_test_of_a_margin_is_pearsons_test_on_it():

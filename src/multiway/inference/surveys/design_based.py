@@ -23,7 +23,7 @@ from multiway.inference.surveys.design_effects import (
     design_effects,
 )
 from multiway.inference.surveys.sparseness import bias_of_fit, bias_of_nested, is_slight
-from multiway.inference.surveys.survey_variance import CountVariance
+from multiway.inference.surveys.survey_variance import CountVariance, weighting_effect
 from multiway.limits import fits_in_array
 from multiway.results.family import Family
 from multiway.results.p_value import PValue
@@ -36,7 +36,7 @@ from multiway.tables.storage import Storage
 from multiway.tables.table import Table
 
 _MOST_PAIRS = 12
-_STEADY_CELL = 30  # a cell with fewer records gives a design effect too noisy to go below the mean
+_STEADY_CELL = 30  # records of equal weight: with fewer, a cell keeps at least the mean effect
 
 _table_effects: WeakKeyDictionary[Storage, float] = WeakKeyDictionary()
 _fit_effects: WeakKeyDictionary[Family, dict[float, tuple[DesignEffects, bool]]] = (
@@ -76,7 +76,8 @@ def residual_variance(family: Family) -> Floats:
         return free
     effects = _effects_of_fit(family)[0]
     rows = family.table.storage.listed().complete()
-    steady = np.bincount(rows.cell_numbers(), rows.frequencies, len(free)) >= _STEADY_CELL
+    enough = _STEADY_CELL * weighting_effect(rows) ** 2
+    steady = np.bincount(rows.cell_numbers(), rows.frequencies, len(free)) >= enough
     steady &= effects.by_cell > 0
     return free * np.where(steady, effects.by_cell, np.fmax(effects.by_cell, effects.mean))
 
@@ -193,7 +194,7 @@ def _effects(
         effects = design_effects(form_at(counts), df, counts, variance)
         if effects.rank > 0.5 and is_slight(bias, effects.mean):
             return effects, True
-    return design_effects(form_at(expected), df, expected, variance), False
+    return design_effects(form_at(expected), df, expected, variance, unbiased=True), False
 
 
 def _design_of(family: Family) -> Design | None:

@@ -58,11 +58,16 @@ def corrected_p(
     return PValue(float(fdtrc(ratio_df, error_df, f)), method)
 
 
-def design_effects(form: Form, df: int, weights: Floats, variance: CountVariance) -> DesignEffects:
+def design_effects(
+    form: Form, df: int, weights: Floats, variance: CountVariance, *, unbiased: bool = False
+) -> DesignEffects:
     """`form` applies Q, of rank at most `df`, for a model linearised at the counts `weights`.
 
     The result is exact when a basis of Q's range can be held. Otherwise the traces are estimated
     from random directions, with an error far below the spread of a statistic on so many df.
+
+    The usual dispersion is far too large if the df are many for the clusters, as it pairs each
+    cluster with itself too. `unbiased` leaves those pairs out, where there is a basis.
     """
     most = min(_MOST_DIRECTIONS, max(_MOST_ENTRIES // len(weights), _FEWEST_DIRECTIONS))
     rng = np.random.default_rng(0)
@@ -70,11 +75,13 @@ def design_effects(form: Form, df: int, weights: Floats, variance: CountVariance
     probes = rng.standard_normal((count, len(weights))) * np.sqrt(weights)
     images = np.array([form(probe) for probe in probes])
     if df <= most:
-        return _from_basis(probes, images, variance)
+        return _from_basis(probes, images, variance, unbiased)
     return _from_probes(form, probes, images, variance)
 
 
-def _from_basis(probes: Floats, images: Floats, variance: CountVariance) -> DesignEffects:
+def _from_basis(
+    probes: Floats, images: Floats, variance: CountVariance, unbiased: bool
+) -> DesignEffects:
     sizes, rotation = np.linalg.eigh(probes @ images.T)
     kept = sizes > 1e-6 * len(probes)
     if not kept.any():
@@ -83,7 +90,10 @@ def _from_basis(probes: Floats, images: Floats, variance: CountVariance) -> Desi
     effects = variance.along(basis)
     rank = len(effects)
     mean = float(np.trace(effects)) / rank
-    dispersion = float((effects**2).sum()) / rank / mean**2 if mean > 0 else np.nan
+    own = variance.own_parts(basis) if unbiased else 0
+    pairs = (rank * mean) ** 2 - own
+    dispersion = rank * (float((effects**2).sum()) - own) / pairs if pairs > 0 else rank
+    dispersion = min(max(dispersion, 1), rank)
     by_cell = ratio(((basis @ effects) * basis).sum(axis=1), (basis**2).sum(axis=1))
     return DesignEffects(rank, mean, dispersion, by_cell)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.errors import LimitError, UnsupportedError
+from multiway.inference.surveys.survey_variance import weighting_effect
 from multiway.results.family import Family
 from multiway.solvers.fibres.fibre import Fibre
 from multiway.tables.table import Table
@@ -49,8 +50,6 @@ def bias_of_nested(smaller: Family, larger: Family, df: int) -> float:
 
 def _unit(table: Table, df: int, power: float) -> float:
     """The bias that one df adds if it rests on a single record."""
-    survey = table.storage.listed().complete().survey
-    assert survey is not None
-    squared_variation = table.n * survey.squares.sum() / survey.weights.sum() ** 2 - 1
+    squared_variation = weighting_effect(table.storage.listed().complete()) - 1
     own = _OWN_BIAS * (1 if 0 <= power <= 1 else 2 + 4 * abs(power))
     return float((squared_variation + own) / np.sqrt(2 * df))

@@ -34,6 +34,7 @@ class TotalVariance:
         self.totals = np.bincount(groups, survey.weights, n_groups).astype(float)
         self.own = np.zeros(n_groups)
         self.spread = self.centres = sparse.csr_array((0, n_groups))
+        self._survey = survey
         if survey.replicates is not None:
             sums = [np.bincount(groups, weights, n_groups) for weights in survey.replicates.T]
             replicates = np.array(sums, dtype=float)
@@ -57,6 +58,21 @@ class TotalVariance:
         if self.own.any():
             covariance = covariance + values.T @ (sparse.diags_array(self.own) @ values)
         return covariance.toarray() if sparse.issparse(covariance) else np.asarray(covariance)
+
+    def own_parts(self, values: Floats) -> float:
+        """The sum over clusters of the square of each one's part in the trace of `along(values)`.
+
+        It is a lower bound for records that are their own clusters, and 0 for replicates.
+        """
+        survey = self._survey
+        if survey.clusters is None:
+            # Pooled rows have lost Σw⁴, which by Hölder's inequality is at least (Σw²)³/(Σw)².
+            fourths = self.own**2 * np.minimum(ratio(self.own, self.totals**2), 1)
+            return float(fourths @ (values**2).sum(axis=1) ** 2)
+        clusters, first = np.unique(survey.clusters, return_index=True)
+        strata = survey.strata[first]
+        means = (self.centres @ values)[strata] / np.sqrt(survey.stratum_sizes[strata, None])
+        return float(((((self.spread @ values)[clusters] - means) ** 2).sum(axis=1) ** 2).sum())
 
     def times(self, values: Floats) -> Floats:
         """V values, for a vector."""
@@ -85,10 +101,21 @@ class CountVariance:
         cross = np.outer(means, with_total - means * self._with_total.sum() / 2)
         return self._scale * (self._of_totals.along(gradient) - cross - cross.T)
 
+    def own_parts(self, gradient: Floats) -> float:
+        """The sum over clusters of the square of each one's part in the trace of `along`."""
+        centred = gradient - self._shares @ gradient
+        return self._scale**2 * self._of_totals.own_parts(centred)
+
     def times(self, values: Floats) -> Floats:
         """V values, for a vector."""
         product = self._of_totals.times(values - self._shares @ values)
         return self._scale * (product - self._shares * product.sum())
+
+
+def weighting_effect(rows: Listed) -> float:
+    """Kish's design effect of unequal weights alone: 1 plus their squared variation."""
+    survey = survey_of(rows)
+    return float(rows.frequencies.sum() * survey.squares.sum() / survey.weights.sum() ** 2)
 
 
 def survey_of(rows: Listed) -> Survey:
