@@ -25,6 +25,7 @@ FEWEST_DF = 100
 
 _MOST_SKEWNESS = 0.6
 _MOST_DOUBT = 0.3
+_CLEARLY_FITS = 0.1
 _DECISIVE = 1e-3
 _METHOD = "large-sparse approximation given the margins"
 
@@ -56,7 +57,9 @@ def nested_sparse_p(smaller: Fibre, larger: Fibre, fall: float, df: int) -> PVal
         return None
     deviation = factor.value * np.sqrt(2 * df)
     shape = Shape(factor.value * df, deviation, np.sqrt(8 / df), factor.doubt * df / deviation)
-    return _from_shape(shape, fall, _MOST_DOUBT)
+    # More doubt does no harm to the level if the p-value is large at either end of it.
+    lowest = _tail((fall - shape.mean) / deviation + shape.doubt, shape.skewness)
+    return _from_shape(shape, fall, _MOST_DOUBT * (2 if lowest > _CLEARLY_FITS else 1))
 
 
 def _from_shape(shape: Shape, statistic: float, most_doubt: float) -> PValue | None:
