@@ -168,7 +168,7 @@ def _peak(job, size):
                 mw.Table(np.ones((100 * k, 30)), {"A": range(100 * k), "B": range(30)}), "."
             ).leverage
         ),
-        lambda k: mw.fit(mw.datasets.berkeley(), "Admit+" * 300 * k + "Dept").g2,
+        lambda k: mw.fit(mw.datasets.berkeley(), "Admit+" * 3_000 * k + "Dept").g2,
     ],
     ids=["records", "variables", "levels", "model text"],
 )
