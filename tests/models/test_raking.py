@@ -148,3 +148,10 @@ def test_a_table_too_wide_for_an_array():
     frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(200, 70))).add_prefix("q")
     raked = mw.rake(mw.tabulate(frame), {"q0": [30, 70], "q9": [60, 40]})
     assert raked.margin("q9").counts == pytest.approx([60, 40])
+
+
+def test_targets_on_too_many_combinations_are_refused():
+    codes = np.arange(300)
+    table = mw.tabulate(pd.DataFrame(dict.fromkeys("ABC", codes)), ["A", "B", "C"])
+    with pytest.raises(mw.LimitError, match="27,000,000 combinations"):
+        mw.rake(table, dict.fromkeys("ABC", np.ones(300)))

@@ -1,5 +1,6 @@
 """Raking: scaling a table to known margins while keeping its odds ratios."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from scipy.sparse import csr_array
 
 from multiway.arrays import Floats
 from multiway.errors import InputError, listing
+from multiway.limits import check_limit
 from multiway.models.cell_values import labelled_variables, numbers_by_cell, spread
 from multiway.models.given_margins import GivenMargin, check_agreement
 from multiway.results.base import Result, plain
@@ -23,6 +25,9 @@ from multiway.text import Summary, number, plural
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_RAKED_CELLS = 2**23
+"""Combinations of the targets' variables, and occupied cells: each gets a weight of its own."""
 
 _AGREEMENT = 1e-9
 
@@ -133,7 +138,11 @@ def rake(table: Table, targets: Any) -> RakedTable:
     check_agreement("targets", wanted, _AGREEMENT)
     check_complete(table)
     variables = [name for name in table.variables if any(name in t.levels for t in wanted)]
-    rows, axes = table.storage.listed().complete(), table.axes(variables)
+    axes, advice = table.axes(variables), "take a margin, or merge levels"
+    cells = math.prod(table.shape[axis] for axis in axes)
+    check_limit("combinations of the targets' variables", cells, MAX_RAKED_CELLS, advice)
+    rows = table.storage.listed().complete()
+    check_limit("occupied cells", len(rows.frequencies), MAX_RAKED_CELLS, advice)
     seed = Table.from_storage(rows.margin(axes), {name: table.levels[name] for name in variables})
     factors = _factors(seed, wanted)
     by_row = factors.counts[tuple(rows.codes[list(axes)])]

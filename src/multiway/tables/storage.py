@@ -19,6 +19,8 @@ MISSING = -1
 DROPPED = -2
 """In a recoding, a level whose records leave the table."""
 
+_CELLS_AT_A_TIME = 2**18  # NumPy gives each code eight bytes
+
 
 class Storage(ABC):
     """Counts by axis number. `margin` and `listed` are enough to define one."""
@@ -88,7 +90,10 @@ class Dense(Storage):
 
     def listed(self) -> "Listed":
         cells = np.flatnonzero(self._counts)
-        codes: Any = np.array(np.unravel_index(cells, self.shape), dtype=code_type(self.shape))
+        codes: Any = np.empty((len(self.shape), len(cells)), code_type(self.shape))
+        for start in range(0, len(cells), _CELLS_AT_A_TIME):
+            some = slice(start, start + _CELLS_AT_A_TIME)
+            codes[:, some] = np.unravel_index(cells[some], self.shape)
         return Listed(codes, self._counts.reshape(-1)[cells], self.shape)
 
     def dense(self) -> Floats:
