@@ -1,17 +1,19 @@
 """Solving with a positive semi-definite matrix, whose rank may be short."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from multiway.arrays import Floats, Integers
+from multiway.solvers.blas import one_blas_thread
 
 # A column is dependent when this share of its squared length is all that others leave of it.
 _RANK_TOLERANCE = 1e-10
 _CLEARLY_POSITIVE = 1e4  # times the tolerance: without pivoting, a nearer pivot proves nothing
 # SciPy factors a smaller matrix on one thread, and a larger one without NumPy's two copies.
 _FACTORED_BY_NUMPY = range(48, 1500)
+_UNTHREADED_PIVOTING = range(200, 1500)  # SciPy's threads would spin against NumPy's
 _BLOCK = 64
 _UPPER_PART = np.triu(np.ones((_BLOCK, _BLOCK)))
 
@@ -80,7 +82,8 @@ def _factored(matrix: Floats, tolerance: float) -> tuple[Floats, Integers, int]:
             upper = np.linalg.cholesky(matrix).T.astype(float, copy=False)
             if upper.diagonal().min(initial=1) ** 2 > _CLEARLY_POSITIVE * tolerance:
                 return upper, np.arange(len(matrix)), len(matrix)
-    upper, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance, overwrite_a=True)
+    with one_blas_thread() if len(matrix) in _UNTHREADED_PIVOTING else nullcontext():
+        upper, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance, overwrite_a=True)
     return upper, pivots - 1, int(rank)
 
 
