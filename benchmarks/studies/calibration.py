@@ -16,7 +16,7 @@ from multiway.solvers.fibres import direct_draws
 
 LEVEL, HIGHEST, LOWEST = 0.05, 0.065, 0.03
 WAYS = ("chi-squared", "exact", "Markov chain", "bootstrap", "simulated", "large-sparse", "bound")
-WAYS += ("design-based", "Rao-Scott")
+WAYS += ("Rao-Scott",)
 
 
 def run(design, scale=1.0):
