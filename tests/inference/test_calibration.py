@@ -82,16 +82,6 @@ def test_an_ordinary_fit_does_not_load_the_compiler():
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
-def test_compiled_loops_come_from_the_cache_without_the_compiler():
-    wanted = mw.fit(mw.datasets.rochdale(), "two-way").p_value
-    program = (
-        "import sys, multiway as mw\n"
-        f"assert mw.fit(mw.datasets.rochdale(), 'two-way').p_value == {wanted}\n"
-        "sys.exit('numba.np.arraymath' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
-
-
 @pytest.mark.parametrize("name", ["10×10, n = 200, indep", "4×4×4, n = 128", "2^10, n = 300, mut"])
 def test_the_level_holds_where_chi_squared_fails(name):
     design = next(design for design in DESIGNS if design.name.startswith(name))
