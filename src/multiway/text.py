@@ -25,7 +25,7 @@ def number(value: float | None, digits: int = 4) -> str:
         return "∞" if value > 0 else "-∞"
     if abs(value) < 1e15 and (not value % 1 or abs(value) >= 10**digits):
         return f"{round(value):,}"
-    return f"{value:.{digits}g}"
+    return f"{value:,.{digits}g}"
 
 
 def fixed(value: float) -> str:

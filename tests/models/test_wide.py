@@ -221,6 +221,8 @@ def test_a_small_fit_has_margins_and_probabilities_too():
     seen, alone = fit.margin("Admit", "Gender"), mw.fit(table, "Admit + Gender")
     assert (seen.g2, seen.df) == pytest.approx((alone.g2, 1))
     assert seen.residuals("adjusted").to_numpy() == pytest.approx(alone.residuals("adjusted"))
+    near = mw.fit(table, "[Dept,Admit][Dept,Gender]").margin("Admit", "Gender")
+    assert near.cell_p_values.to_numpy() == pytest.approx(near.p_value, abs=0.005)  # on 1 df
     shares = mw.fit(table, "saturated").probability("Admit", given={"Dept": "A"}).counts
     assert shares == pytest.approx(table.select({"Dept": "A"}).margin("Admit").proportions().counts)
 

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from multiway.arrays import Floats
 from multiway.errors import UnsupportedError
-from multiway.inference.p_values.cell_tests import CellScores, conservative_p
+from multiway.inference.p_values.cell_tests import CellScores, conservative_p, normal_p
 from multiway.inference.p_values.trust import trusts_chi_squared
 from multiway.inference.sampling import design_effect
 from multiway.limits import MAX_CELLS, check_limit
@@ -136,7 +136,11 @@ class MarginFamily(Family):
         face, effect = self.face, self.design_effect()
         scores = CellScores(self.expected[face] / effect, self.residual_variance()[face] / effect)
         p_values = np.ones(len(face))
-        p_values[face] = conservative_p(scores, self.observed[face] / effect)
+        observed = self.observed[face] / effect
+        if self.df and trusts_chi_squared(scores.expected, self.df):
+            p_values[face] = normal_p(scores, observed, len(observed), self.df)
+        else:
+            p_values[face] = conservative_p(scores, observed)
         return p_values
 
     def refit(self, table: Table) -> Family:
