@@ -33,7 +33,7 @@ def empty_level_notes(
     empty = [
         f"{variable}={labels[code]}"
         for (variable, labels), seen in zip(levels.items(), occupied, strict=True)
-        for code in np.flatnonzero(~seen)
+        for code in np.flatnonzero(~seen).tolist()
     ]
     return [f"empty levels, which {effect}: {listing(empty)}"] if empty else []
 

@@ -36,7 +36,8 @@ class StackedDesigns:
         """The terms of each design that form a basis on some cells; earlier ones come first."""
         gram = self._gram(cells.astype(float))
         np.einsum("mii->mi", gram)[:] += _RIDGE
-        return self._by_term(np.linalg.cholesky(gram).diagonal(0, 1, 2))[:, :-1] > _LEAST_PIVOT
+        pivots = np.linalg.cholesky(gram).diagonal(0, 1, 2).astype(float)
+        return self._by_term(pivots)[:, :-1] > _LEAST_PIVOT
 
     def project(self, values: Floats, weights: Floats) -> Floats:
         """X (X'WX)⁻¹ X'v. The designs must have full rank where the weights are positive."""
