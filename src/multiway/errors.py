@@ -1,5 +1,6 @@
 """The errors that the library raises. Each message is one line and names the cause."""
 
+import math
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 
@@ -59,6 +60,12 @@ def check_alpha(alpha: float) -> None:
 def _check_proportion(name: str, value: float, usual: float) -> None:
     if not (isinstance(value, Real) and 0 < value < 1):
         raise InputError(f"{name} must lie between 0 and 1, such as {usual}, not {value!r}")
+
+
+def check_positive(name: str, value: float) -> None:
+    """Refuse an option that is not a positive, finite number."""
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
 def check_whole(name: str, value: object, least: int = 1) -> None:

@@ -9,7 +9,7 @@ from multiway.arrays import Axes, Floats
 from multiway.errors import UnsupportedError
 from multiway.limits import MAX_LEVERAGE_CELLS
 from multiway.models.contrasts import effects
-from multiway.models.graphical.wide import fit_wide
+from multiway.models.graphical.wide import ProductFit, fit_wide
 from multiway.models.loglinear import LoglinearFamily, LoglinearFit
 from multiway.results.family import Family
 from multiway.results.fit import Fit
@@ -58,7 +58,7 @@ class HierarchicalFamily(LoglinearFamily):
             shape, design = self.table.shape, self.design
             fibre = Fibre(shape, design, self.observed, self.expected, self.df, self.offset)
             if fibre.leaves is not None:
-                return fibre.spread(np.clip(fibre.expected * fibre.predictor_variance, 0, 1))
+                return fibre.spread(fibre.leverage)
         return super().leverage()
 
     def contains(self, smaller: Family) -> bool | None:
@@ -93,4 +93,8 @@ class HierarchicalFit(LoglinearFit):
         """The fit seen on a few variables: its residuals, its mosaic and a test of that margin."""
         if self.family.offset is not None or self.table.structural_zeros is not None:
             raise UnsupportedError("a margin is not tested with an offset or structural zeros")
-        return fit_wide(self.table.complete(), self.model).margin(*variables)
+        return self._on_junction_tree.margin(*variables)
+
+    @cached_property
+    def _on_junction_tree(self) -> ProductFit:
+        return fit_wide(self.table.complete(), self.model)

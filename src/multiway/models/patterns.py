@@ -9,7 +9,11 @@ import numpy as np
 
 from multiway.arrays import Floats
 from multiway.errors import InputError, LimitError, UnsupportedError
-from multiway.inference.p_values.bootstrap import MAX_REFIT_COST, bootstrap_p, refit_cost
+from multiway.inference.p_values.bootstrap import (
+    MAX_REFIT_COST,
+    bootstrap_cost,
+    bootstrap_p,
+)
 from multiway.inference.p_values.monte_carlo import Simulation
 from multiway.limits import MAX_CELLS, check_limit, fits_in_array
 from multiway.models.base import ModelFamily
@@ -102,7 +106,7 @@ class PatternFamily(ModelFamily):
     def _bootstrap(
         self, power: float, larger: Family | None, simulation: Simulation | None
     ) -> PValue:
-        cost = refit_cost(self) + (0 if larger is None else refit_cost(larger))
+        cost = bootstrap_cost(self, larger)
         if simulation is None and cost > MAX_REFIT_COST:
             return TOO_SLOW
         return bootstrap_p(self, power, larger, simulation or Simulation())

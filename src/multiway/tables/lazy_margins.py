@@ -44,14 +44,14 @@ def engine_margins(
     amount = unused_name("amount", names)
     frame = frame.select(*names, **{amount: term})
     most_cells = min(_MOST_SHARED_CELLS, rows // 8)  # far fewer cells than records
-    counter, engine = _BatchCounter(amount, codings, sets), frame.implementation
-    if len(sets) == 1 or math.prod(len(c.codes) + c.gaps for c in codings) <= most_cells:
-        flat = counter(collected(frame.group_by(*names).agg(nw.col(amount).sum())))
-    elif engine.is_dask():
-        with querying():
-            flat = _on_workers(frame.to_native(), counter)
-    else:
+    small = len(sets) == 1 or math.prod(len(c.codes) + c.gaps for c in codings) <= most_cells
+    if not (small or frame.implementation.is_dask()):
         return _SharedGroupBys(frame, amount, codings, most_cells).margins(sets)
+    counter = _BatchCounter(amount, codings, sets)
+    if small:
+        return counter.split(counter(collected(frame.group_by(*names).agg(nw.col(amount).sum()))))
+    with querying():
+        flat = _on_workers(frame.to_native(), counter)
     return counter.split(flat)
 
 

@@ -21,7 +21,7 @@ from multiway.plots.graph import Drawing, Link, drawing_plot
 from multiway.plots.lettering import label_room, unquoted
 from multiway.plots.plot import Plot
 from multiway.results.fit import Fit
-from multiway.results.search import Search
+from multiway.results.search import Search, best_of
 from multiway.text import number, plural
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def graph_plot(source: Any, *, evidence: bool = True, ax: "Axes | None" = None) 
     Args:
         evidence: whether to weigh the edges of a fit.
     """
-    fit = source.best if isinstance(source, Search) else source
+    fit = best_of(source)
     model = fit.model if isinstance(fit, Fit) else fit
     if hasattr(model, "is_directed"):
         model = ChainGraph(model)

@@ -11,10 +11,10 @@ import numpy as np
 
 from multiway.analysis.searches.decomposable_search import EdgeStep, search_decomposable
 from multiway.arrays import Axes, Floats, Mask
-from multiway.errors import InputError, ModelError
+from multiway.errors import InputError, ModelError, check_positive
 from multiway.formula.model import Model
 from multiway.limits import check_limit
-from multiway.models.bayes.checks import check_draws, check_positive, check_sample
+from multiway.models.bayes.checks import check_draws, check_sample
 from multiway.models.fitting import as_model
 from multiway.results.base import Result, plain
 from multiway.results.notes import occupied_levels

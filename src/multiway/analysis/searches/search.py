@@ -8,10 +8,10 @@ from multiway.errors import (
     UnsupportedError,
     check_alpha,
     check_choice,
+    check_positive,
     check_whole,
 )
 from multiway.formula.model import Model
-from multiway.models.bayes.checks import check_positive
 from multiway.models.fitting import as_model
 from multiway.models.graphical.product import is_wide
 from multiway.results.search import Search

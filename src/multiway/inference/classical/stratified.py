@@ -108,7 +108,7 @@ def cochran_armitage(
     The options are those of `cmh`.
     """
     layout = lay_out(table, x, y)
-    if min(layout.table.shape) > 2 and min(layout.occupied().table.shape) > 2:
+    if min(layout.occupied().table.shape) > 2:
         raise InputError(f"one of {layout} must have two levels; otherwise use linear_by_linear")
     reference = Reference(layout.table, method, Simulation(samples, seed, executor))
     name = f"Cochran-Armitage trend test of {layout}, n r²"

@@ -28,7 +28,7 @@ def bootstrap_p(
     family: Family, power: float, larger: Family | None, simulation: Simulation
 ) -> PValue:
     """The p-value of a power divergence, or of the fall in G² to `larger`, by refitting."""
-    cost = refit_cost(family) + (0 if larger is None else refit_cost(larger))
+    cost = bootstrap_cost(family, larger)
     statistic = partial(_refitted, family, power, larger)
     return resampled_p(family, statistic, _statistic(family, power, larger), cost, simulation)
 
@@ -47,6 +47,11 @@ def resampled_p(
     """
     draw = partial(_draw, null, statistic, failures)
     return run_simulation(draw, observed, cost, simulation, "simulated by the parametric bootstrap")
+
+
+def bootstrap_cost(family: Family, larger: Family | None) -> float:
+    """That of one table, to which the model is refitted, and the larger one if there is any."""
+    return refit_cost(family) + (0 if larger is None else refit_cost(larger))
 
 
 def refit_cost(family: Family) -> float:

@@ -13,7 +13,12 @@ from multiway.arrays import Floats, Integers
 from multiway.errors import ConvergenceError, LimitError, UnsupportedError
 from multiway.inference.p_values import cell_tests, conditional
 from multiway.inference.p_values.bartlett import SMOOTH_FROM_DF
-from multiway.inference.p_values.bootstrap import MAX_REFIT_COST, bootstrap_p, refit_cost
+from multiway.inference.p_values.bootstrap import (
+    MAX_REFIT_COST,
+    bootstrap_cost,
+    bootstrap_p,
+    refit_cost,
+)
 from multiway.inference.p_values.large_sparse import FEWEST_DF, large_sparse_p, nested_sparse_p
 from multiway.inference.p_values.monte_carlo import TOO_LARGE, WORK, Simulation
 from multiway.inference.p_values.tail_bounds import multinomial_bound
@@ -200,7 +205,7 @@ def _unless_stuck(
 def _bootstrapped(
     family: Family, power: float, larger: Family | None, simulation: Simulation
 ) -> PValue:
-    if refit_cost(family) + (0 if larger is None else refit_cost(larger)) > MAX_REFIT_COST:
+    if bootstrap_cost(family, larger) > MAX_REFIT_COST:
         return TOO_LARGE
     return bootstrap_p(family, power, larger, simulation)
 

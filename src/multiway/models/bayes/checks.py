@@ -1,8 +1,5 @@
 """What every Bayesian method asks of its input."""
 
-import math
-from numbers import Real
-
 from multiway.errors import InputError, UnsupportedError, check_seed, check_whole
 from multiway.tables.table import Table, check_table
 
@@ -18,12 +15,6 @@ def check_sample(table: Table, *, structural_zeros: bool = True) -> None:
         raise InputError("no record is complete on these variables; choose fewer")
     if not structural_zeros and table.structural_zeros is not None:
         raise UnsupportedError("these marginal likelihoods do not allow for structural zeros")
-
-
-def check_positive(name: str, value: float) -> None:
-    """Refuse a prior setting that is not a positive number."""
-    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-        raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
 def check_draws(samples: int, seed: int) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import betaincinv
 
 from multiway.arrays import Floats
-from multiway.errors import InputError, check_choice, check_level
+from multiway.errors import InputError, check_choice, check_level, check_positive
 from multiway.inference.layout import lay_out
 from multiway.inference.measures import measure_functions as functions
 from multiway.limits import check_limit
-from multiway.models.bayes.checks import check_draws, check_positive, check_sample
+from multiway.models.bayes.checks import check_draws, check_sample
 from multiway.results.base import Result, plain
 from multiway.results.draws import credible
 from multiway.results.estimate import Estimate

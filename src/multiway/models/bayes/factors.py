@@ -7,9 +7,9 @@ from typing import Any
 
 from scipy.special import expit
 
-from multiway.errors import check_choice
+from multiway.errors import check_choice, check_positive
 from multiway.inference.layout import lay_out
-from multiway.models.bayes.checks import check_positive, check_sample
+from multiway.models.bayes.checks import check_sample
 from multiway.results.base import Result, plain
 from multiway.solvers.bayes.dirichlet import log_evidence
 from multiway.tables.table import Table

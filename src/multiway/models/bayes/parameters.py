@@ -12,10 +12,11 @@ from multiway.errors import (
     UnsupportedError,
     check_choice,
     check_level,
+    check_positive,
     check_whole,
 )
 from multiway.limits import check_limit
-from multiway.models.bayes.checks import check_draws, check_positive, check_sample
+from multiway.models.bayes.checks import check_draws, check_sample
 from multiway.models.loglinear import LoglinearFamily
 from multiway.results.draws import Draws
 from multiway.results.fit import Fit

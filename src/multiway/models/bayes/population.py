@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from multiway.arrays import Floats
-from multiway.models.bayes.checks import check_positive, check_sample
+from multiway.errors import check_positive
+from multiway.models.bayes.checks import check_sample
 from multiway.models.bayes.parameters import checked, sampled
 from multiway.models.recapture.histories import Histories, tabulate_lists
 from multiway.results.draws import Draws
